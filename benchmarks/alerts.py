@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.world import LABEL_LAG_DAYS, Model, Watcher, World, as_known_on, label_days
-from monitor.slices import OVERALL, Slice
+from monitor.domain.slices import OVERALL, Slice
 
 QUIET_WEEKS = 20
 """Judged after each baseline."""

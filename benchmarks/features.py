@@ -26,12 +26,12 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
 
-from monitor.batch import Batch, Group
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch, Group
+from monitor.domain.results import Result
+from monitor.domain.slices import OVERALL
 from monitor.measures.reference import Reference
 from monitor.measures.window import measure
-from monitor.results import Result
-from monitor.slices import OVERALL
 
 Answers = dict[str, float]
 

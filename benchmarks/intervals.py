@@ -9,10 +9,10 @@ from statistics import NormalDist
 import numpy as np
 from scipy.stats import norm
 
-from monitor.batch import NEGATIVE, POSITIVE, Batch, Group
 from monitor.config.measures import Measures
+from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
+from monitor.domain.slices import OVERALL
 from monitor.measures.window import measure
-from monitor.slices import OVERALL
 
 # True ROC-AUC, prevalence, expected positives, and the share of negatives that is sampled.
 CASES = [

@@ -23,11 +23,11 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from monitor.alerts import Alert
 from monitor.config.load import load_config
 from monitor.demo.data import write_demo
+from monitor.domain.alerts import Alert
+from monitor.domain.slices import Slice
 from monitor.pipeline.run import run_monitor
-from monitor.slices import Slice
 from monitor.store import schema
 from monitor.store.alerts import save_alerts
 from monitor.store.database import Store

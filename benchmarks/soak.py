@@ -12,8 +12,8 @@ import psutil
 import sqlalchemy as sa
 
 from monitor.config.load import load_config
-from monitor.daemon import Daemon
 from monitor.exporter import Exporter
+from monitor.server.daemon import Daemon
 from monitor.store import schema
 from monitor.store.database import Store
 from tests.servers import Postgres, wait_until

@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from scipy import special
 
-from monitor.batch import NEGATIVE, POSITIVE, Batch, Group
 from monitor.config.model import Monitor
+from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
+from monitor.domain.results import Revision
+from monitor.domain.windows import Window
 from monitor.drift.membership import start_baseline
 from monitor.measures.window import measure
 from monitor.notify.plan import Pager
 from monitor.pipeline.history import History
 from monitor.pipeline.tracker import Tracker
-from monitor.results import Revision
-from monitor.windows import Window
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 WEEK = timedelta(weeks=1)

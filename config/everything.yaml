@@ -13,6 +13,7 @@ x-warehouse: &warehouse
   url: ${PREDICTIONS_URL}
   timezone: UTC
   timeout: 10m
+  probe_every: 15m
   memory_limit: 2GB
 
 monitors:

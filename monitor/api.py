@@ -14,11 +14,11 @@ from monitor.config.faults import Fault, choices
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
 from monitor.config.section import Section
+from monitor.domain.results import Result
+from monitor.domain.slices import Slice
 from monitor.errors import InputError
 from monitor.measures.reference import Reference
 from monitor.measures.window import measure
-from monitor.results import Result
-from monitor.slices import Slice
 from monitor.source.frames import batch_from_frame
 
 Column = str | ArrayLike

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
-from monitor.slices import spell
+from monitor.domain.slices import spell
 
 Record = Mapping[str, Any]
 

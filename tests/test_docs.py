@@ -93,7 +93,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_every_alert_has_a_runbook_entry():
-    from monitor.metrics import DATA_ALERTS, HEADLINE
+    from monitor.domain.metrics import DATA_ALERTS, HEADLINE
 
     entries = dict(
         re.findall(

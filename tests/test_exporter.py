@@ -8,22 +8,22 @@ import typer
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
-from monitor.alerts import Alert, Silence
 from monitor.cli.backfill import backfill
 from monitor.config.model import Config
+from monitor.domain.alerts import Alert, Silence
+from monitor.domain.metrics import METRICS
+from monitor.domain.results import Figure, Result, Revision
+from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.verdicts import Verdict
+from monitor.domain.windows import Calendar
 from monitor.exporter import Exporter, Health, scrape
 from monitor.exporter.history import openmetrics
-from monitor.metrics import METRICS
-from monitor.results import Figure, Result, Revision
-from monitor.slices import OVERALL, Slice
 from monitor.store import schema
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.database import Store
 from monitor.store.monitors import Status, add_generation, save_status
 from monitor.store.results import save_verdicts
 from monitor.store.windows import append_revision, mark_checked
-from monitor.verdicts import Verdict
-from monitor.windows import Calendar
 from tests.prometheus import promtool, series
 from tests.servers import Postgres
 

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from monitor.windows import Calendar
+from monitor.domain.windows import Calendar
 
 
 @pytest.mark.parametrize(("monday", "hours"), [(date(2026, 3, 23), 167), (date(2026, 10, 19), 169)])

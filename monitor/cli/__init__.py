@@ -10,17 +10,24 @@ from typing import Annotated
 import typer
 
 from monitor.cli import notify
+from monitor.cli.alerts import alerts
 from monitor.cli.backfill import backfill
+from monitor.cli.backtest import backtest
+from monitor.cli.check import check
+from monitor.cli.curves import curves
 from monitor.cli.demo import demo
 from monitor.cli.evaluate import evaluate
 from monitor.cli.init import init
-from monitor.cli.reading import alerts, curves, report, results
-from monitor.cli.running import run, serve
-from monitor.cli.trying import backtest, check
-from monitor.cli.upkeep import rebaseline, recompute, silence
+from monitor.cli.rebaseline import rebaseline
+from monitor.cli.recompute import recompute
+from monitor.cli.report import report
+from monitor.cli.results import results
+from monitor.cli.run import run
+from monitor.cli.serve import serve
+from monitor.cli.silence import silence
 from monitor.errors import RocwatchError
-from monitor.logs import configure_logging
 from monitor.redact import scrub
+from monitor.server.logs import configure_logging
 
 app = typer.Typer(
     name="rocwatch", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None

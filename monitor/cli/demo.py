@@ -18,10 +18,10 @@ from monitor.cli.options import read_config
 from monitor.cli.output import print_table
 from monitor.cli.progress import progress
 from monitor.errors import RocwatchError
-from monitor.logs import configure_logging
+from monitor.server.logs import configure_logging
 
 if TYPE_CHECKING:
-    from monitor.service import Service
+    from monitor.server.service import Service
 
 
 def demo(
@@ -42,7 +42,7 @@ def demo(
     from monitor.demo.data import write_demo, write_predictions
     from monitor.demo.receiver import listening
     from monitor.redact import remember_database_url
-    from monitor.service import Service
+    from monitor.server.service import Service
 
     print("Making a year of predictions for a complaints model...", file=sys.stderr)
     if source_url:

@@ -13,10 +13,10 @@ from monitor.cli import tables
 from monitor.cli.options import Format, FormatOption, ReportOption
 from monitor.cli.output import Columns, emit, print_table
 from monitor.config.matchers import parse_matchers
+from monitor.domain.metrics import HEADLINE, title
+from monitor.domain.results import Result
+from monitor.domain.slices import printable
 from monitor.errors import InputError
-from monitor.metrics import HEADLINE, title
-from monitor.results import Result
-from monitor.slices import printable
 
 if TYPE_CHECKING:
     from monitor.api import Options
@@ -200,8 +200,8 @@ def _write_report(
     """The report reads a store, so the results go into one as a single window."""
     from monitor.config.measures import Measures
     from monitor.config.model import Monitor
+    from monitor.domain.results import Revision
     from monitor.pipeline.backtest import scratch_store
-    from monitor.results import Revision
     from monitor.store.monitors import Status, add_generation, save_status
     from monitor.store.windows import append_revision
     from monitor.web.report import write_report

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import DEFAULT_CONFIG
+from monitor.domain.slices import printable
 from monitor.errors import InputError
-from monitor.slices import printable
 
 _URL_VARIABLE = "PREDICTIONS_URL"
 _MOST_CHOICES = 9
@@ -38,9 +38,9 @@ def init(
 ) -> None:
     """Look at a database, and write a commented config for it."""
     from monitor import redact
-    from monitor.config.draft import render
     from monitor.config.expansion import expand
-    from monitor.source.survey import Given, survey
+    from monitor.onboarding.draft import render
+    from monitor.onboarding.survey import Given, survey
 
     if os.path.lexists(output):
         raise InputError(f"{output} already exists. Remove it, or name another file with --output.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from monitor.cli.options import Format
-from monitor.slices import Slice, printable
+from monitor.domain.slices import Slice, printable
 from monitor.tabular import Record, write_csv
 
 Columns = Mapping[str, str | Callable[[Record], Any]]

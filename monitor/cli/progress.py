@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from monitor.slices import printable
+from monitor.domain.slices import printable
 
 T = TypeVar("T")
 

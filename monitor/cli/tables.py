@@ -1,9 +1,9 @@
 """The columns of each table that a command prints."""
 
 from monitor.cli.output import Columns, slice_name, window_date
-from monitor.metrics import title
+from monitor.domain.metrics import title
+from monitor.domain.verdicts import STATES
 from monitor.tabular import Record
-from monitor.verdicts import STATES
 
 
 def _interval(record: Record) -> str | None:

@@ -14,8 +14,8 @@ from monitor.config.faults import Fault, KeyPath, choices
 from monitor.config.judging import Bound, Bounds, Override
 from monitor.config.measures import Measures
 from monitor.config.values import split_address
-from monitor.metrics import DATA_ALERTS, METRICS, family
-from monitor.slices import CLASS_COLUMN
+from monitor.domain.metrics import DATA_ALERTS, METRICS, family
+from monitor.domain.slices import CLASS_COLUMN
 
 Sound = Mapping[str, Any]
 """The keys of one section that are valid by themselves, defaults included."""

@@ -9,8 +9,8 @@ from pydantic import ByteSize, Field, model_validator
 from monitor import limits
 from monitor.config.section import Section
 from monitor.config.values import DatabaseUrl, Duration, OneOrMore, Zone
-from monitor.slices import CLASS_COLUMN
-from monitor.windows import Calendar, Period, Weekday
+from monitor.domain.slices import CLASS_COLUMN
+from monitor.domain.windows import Calendar, Period, Weekday
 
 
 class Source(Section):
@@ -24,6 +24,8 @@ class Source(Section):
     """The zone of times that are stored without one."""
     timeout: Duration = timedelta(minutes=10)
     """The longest that reading one window may take."""
+    probe_every: Duration | None = None
+    """How often to check, between reads, that the source answers. By default, at every pass."""
     mode: Literal["exact", "pushdown"] = "exact"
     """`pushdown` has the database count rows into score bins, for windows too large to pull."""
     memory_limit: ByteSize = ByteSize(2_000_000_000)

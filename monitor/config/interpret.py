@@ -11,7 +11,7 @@ from monitor.config.document import Node
 from monitor.config.expansion import beside, expand
 from monitor.config.faults import Fault, KeyPath, choices, nearest
 from monitor.config.section import Section
-from monitor.slices import unspell
+from monitor.domain.slices import unspell
 
 ON = ("on", "true", "yes")
 OFF = ("off", "false", "no")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from monitor.config.faults import choices
 from monitor.config.section import Section
-from monitor.metrics import DATA_ALERTS, METRICS
+from monitor.domain.metrics import DATA_ALERTS, METRICS
 
 Severity = Literal["critical", "warning", "info"]
 Amount = Annotated[float, Field(ge=0)]

@@ -62,7 +62,7 @@ def load_config(path: Path) -> Config:
     )
     if faults:
         raise _refusal(path, document, faults)
-    return _with_absolute_databases(config, folder)
+    return _with_absolute_databases(config, folder).loaded_from(path)
 
 
 def _model_faults(error: ValidationError, data: Any) -> Iterator[Fault]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from monitor.domain.slices import unspell
 from monitor.errors import InputError
-from monitor.slices import unspell
 
 
 def parse_matchers(texts: Sequence[str]) -> dict[str, str | None]:

@@ -1,8 +1,9 @@
 """A whole config, and one monitor in it."""
 
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, SecretStr
+from pydantic import Field, PrivateAttr, SecretStr
 
 from monitor import limits
 from monitor.config.data import Columns, Labels, Source, Windows
@@ -77,6 +78,17 @@ class Config(Section):
     """Posted to every minute while the daemon works, so that something notices if it dies."""
     retention: Retention = Field(default_factory=Retention)
     """What to delete. By default, nothing."""
+    _path: Path | None = PrivateAttr(None)
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was loaded from, as an absolute path."""
+        return self._path
+
+    def loaded_from(self, path: Path) -> "Config":
+        config = self.model_copy()
+        config._path = path.absolute()
+        return config
 
     @property
     def address(self) -> tuple[str, int]:

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator
 
-from monitor.alerts import Alert
 from monitor.config.judging import Severity
 from monitor.config.section import Section
 from monitor.config.values import Duration, HttpUrl, OneOrMore, Secret
-from monitor.metrics import family
+from monitor.domain.alerts import Alert
+from monitor.domain.metrics import family
 
 _ONLY_FOR = {"routing_key": "pagerduty", "secret": "webhook", "advice": "webhook"}
 _OWN_HEADERS = ("content-length", "transfer-encoding", "webhook-id", "webhook-timestamp")

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from scipy import special
 
-from monitor.windows import Calendar
+from monitor.domain.windows import Calendar
 
 WEEKS = 52
 ROWS_A_WEEK = 20_000

@@ -4,8 +4,8 @@ from math import inf, isnan
 
 from monitor.config.judging import Bound, Setting
 from monitor.config.model import Monitor
-from monitor.metrics import DATA_ALERTS, HEADLINE, METRICS, family
-from monitor.slices import Slice
+from monitor.domain.metrics import DATA_ALERTS, HEADLINE, METRICS, family
+from monitor.domain.slices import Slice
 
 
 def setting_for(monitor: Monitor, slice: Slice, metric: str) -> Setting:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.metrics import HEADLINE
 from monitor.drift.case import SPANS
-from monitor.metrics import HEADLINE
 
 _ROC_AUC_SHARES = 4
 """ROC-AUC gets this many shares of the budget, and every other bounded figure gets one."""

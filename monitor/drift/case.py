@@ -6,8 +6,8 @@ from functools import cached_property
 from math import sqrt
 
 from monitor.config.model import Monitor
-from monitor.results import Result, Revision
-from monitor.slices import Slice
+from monitor.domain.results import Result, Revision
+from monitor.domain.slices import Slice
 
 Key = tuple[Slice, str]
 """A slice and a metric: within a monitor, an alert's identity."""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
+from monitor.domain.slices import Slice
 from monitor.drift.case import SPANS
 from monitor.drift.judge import Moves
-from monitor.slices import Slice
 
 _CLEARLY = 3.0
 _MUCH_WORSE = 1.5

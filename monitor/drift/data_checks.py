@@ -7,11 +7,11 @@ from math import exp, inf, isinf, log, nan, sqrt
 from statistics import fmean, median
 
 from monitor.config.judging import Bound
+from monitor.domain.results import Result
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
 from monitor.drift.bounds import absolute_limits, relative_limits, setting_for
 from monitor.drift.case import SPANS, Case, Key
 from monitor.drift.findings import Clear, Findings, Firing
-from monitor.results import Result
-from monitor.slices import CLASS_COLUMN, OVERALL, Slice
 
 GONE_AFTER = SPANS[-1]
 """Windows without rows after which a slice counts as gone for good."""

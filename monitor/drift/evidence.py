@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.judging import Setting
+from monitor.domain.metrics import METRICS, family
 from monitor.drift.case import SPANS, Case
 from monitor.drift.norms import Norm, learn_norm
 from monitor.drift.samples import Table, gather
 from monitor.drift.scales import scale_of
 from monitor.drift.spans import Spans, add_up
-from monitor.metrics import METRICS, family
 
 
 class Evidence(NamedTuple):

@@ -4,18 +4,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from monitor.domain.curves import Curve
+from monitor.domain.metrics import title
+from monitor.domain.results import DIAGNOSES, Result
+from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.verdicts import Verdict
 from monitor.drift.case import Case, Key
 from monitor.drift.causes import find_echoes
 from monitor.drift.findings import Clear, Findings, Firing, Keep
 from monitor.drift.judge import Judgement
 from monitor.drift.mix import mix_effect
-from monitor.metrics import title
-from monitor.results import DIAGNOSES, Result
-from monitor.slices import OVERALL, Slice
-from monitor.snapshot import Snapshot
-from monitor.verdicts import Verdict
 
-Curves = Callable[[], Mapping[Slice, Mapping[str, Snapshot]]]
+Curves = Callable[[], Mapping[Slice, Mapping[str, Curve]]]
 """Gives the judged window's curves, which only a move overall needs."""
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from monitor.alerts import Alert, fingerprint
 from monitor.config.judging import Severity
 from monitor.config.model import Monitor
+from monitor.domain.alerts import Alert, fingerprint
+from monitor.domain.metrics import DATA_ALERTS
 from monitor.drift.case import Key
-from monitor.metrics import DATA_ALERTS
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
 from monitor.config.judging import Bound, Setting
+from monitor.domain.batch import Floats
+from monitor.domain.metrics import METRICS, family
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import State, Verdict, Verdicts
 from monitor.drift import budget
 from monitor.drift.bounds import absolute_limits, may_be_bounded, relative_limits, setting_for
 from monitor.drift.case import SPANS, Case
 from monitor.drift.evidence import Tables
 from monitor.drift.scales import scale_of
 from monitor.drift.trial import Limits, Trial, is_past
-from monitor.metrics import METRICS, family
-from monitor.slices import Slice
-from monitor.verdicts import State, Verdict, Verdicts
 
 _EARLY_WINDOWS = 3
 """From this many windows on, a baseline that is still forming can show a collapse."""

@@ -7,13 +7,13 @@ from datetime import datetime
 from functools import lru_cache
 from math import ceil
 
-from monitor.baselines import Baseline
 from monitor.config.judging import BaselineRule
 from monitor.config.model import Monitor
-from monitor.results import Revision
-from monitor.slices import Slice
-from monitor.verdicts import Verdict, Verdicts
-from monitor.windows import Calendar
+from monitor.domain.baselines import Baseline
+from monitor.domain.results import Revision
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdict, Verdicts
+from monitor.domain.windows import Calendar
 
 DEFAULT_SIZE = 8
 _PURE = 0.9

@@ -2,22 +2,22 @@
 
 from collections.abc import Mapping
 
+from monitor.domain.curves import Curve
+from monitor.domain.slices import OVERALL, Slice
 from monitor.drift.case import Case
-from monitor.measures.pooling import pool, snapshot_pr_auc, snapshot_roc_auc
-from monitor.slices import OVERALL, Slice
-from monitor.snapshot import Snapshot
+from monitor.measures.pooling import curve_pr_auc, curve_roc_auc, pool
 
 
-def _prevalence(curve: Snapshot) -> float | None:
+def _prevalence(curve: Curve) -> float | None:
     total = curve.positives + curve.negatives
     return curve.positives / total if total else None
 
 
-_FIGURES = {"roc_auc": snapshot_roc_auc, "pr_auc": snapshot_pr_auc, "prevalence": _prevalence}
+_FIGURES = {"roc_auc": curve_roc_auc, "pr_auc": curve_pr_auc, "prevalence": _prevalence}
 
 
 def mix_effect(
-    case: Case, metric: str, curves: Mapping[Slice, Mapping[str, Snapshot]]
+    case: Case, metric: str, curves: Mapping[Slice, Mapping[str, Curve]]
 ) -> float | None:
     """The window's figure, less what it would be if every cell had its baseline share of rows."""
     columns, results = case.monitor.slice_by, case.revision.results

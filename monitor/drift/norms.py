@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 from monitor.drift.samples import Samples, dispersion
 from monitor.drift.scales import Scale
 

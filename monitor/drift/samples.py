@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.results import ODDS_SHIFTS, Result
 from monitor.drift.scales import Scale
-from monitor.results import ODDS_SHIFTS, Result
 
 Table = Sequence[Sequence[Result | None]]
 """A row of results for each slice."""

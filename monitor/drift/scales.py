@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from monitor.batch import Floats
-from monitor.metrics import METRICS, family
+from monitor.domain.batch import Floats
+from monitor.domain.metrics import METRICS, family
 
 Map = Callable[[Floats], Floats]
 

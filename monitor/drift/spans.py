@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 from monitor.drift.case import SPANS
 from monitor.drift.norms import Norm
 from monitor.drift.samples import Samples, dispersion

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 from monitor.drift.case import SPANS
 from monitor.drift.norms import Norm, variance_of_mean
 from monitor.drift.scales import Scale, sigmas

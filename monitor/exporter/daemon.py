@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 import sqlalchemy as sa
 
-from monitor.alerts import silenced
 from monitor.config.model import Config, Monitor
+from monitor.domain.alerts import silenced
 from monitor.exporter.gauges import Gauge, Sample
 from monitor.exporter.window import labels_of
 from monitor.store.alerts import active_silences, open_alerts

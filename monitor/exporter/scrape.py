@@ -12,6 +12,8 @@ import sqlalchemy as sa
 from prometheus_client import generate_latest
 
 from monitor.config.model import Config
+from monitor.domain.results import Revision
+from monitor.domain.verdicts import Verdicts
 from monitor.errors import StoreUnavailable
 from monitor.exporter.daemon import (
     Health,
@@ -22,13 +24,11 @@ from monitor.exporter.daemon import (
 )
 from monitor.exporter.gauges import Families, Sample
 from monitor.exporter.window import window_samples
-from monitor.results import Revision
 from monitor.store.database import Store
 from monitor.store.monitors import load_status
 from monitor.store.results import load_verdicts
 from monitor.store.schema import windows
 from monitor.store.windows import list_windows, load_revision
-from monitor.verdicts import Verdicts
 
 STORE_WAIT_SECONDS = 4.0
 """Well inside the 10 seconds that Prometheus gives a scrape by default."""

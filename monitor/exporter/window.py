@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from functools import cache
 
+from monitor.domain.label_names import slice_labels
+from monitor.domain.metrics import METRICS
+from monitor.domain.results import Result, Revision
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.exporter.gauges import Gauge, Labels, Sample
-from monitor.labels import slice_labels
-from monitor.metrics import METRICS
-from monitor.results import Result, Revision
-from monitor.slices import Slice
-from monitor.verdicts import Verdict, Verdicts
 
 WINDOW_START = Gauge("window_start_timestamp_seconds", "Start of the latest stored window.")
 WINDOW_END = Gauge("window_end_timestamp_seconds", "End of the latest stored window.")

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from monitor.config.measures import Costs, Recommend
+from monitor.domain.curves import Curve
+from monitor.domain.results import Figure
 from monitor.measures.operating import confusion_at
 from monitor.measures.pooling import counts_at
 from monitor.measures.ranking import Ranking
 from monitor.measures.reference import Reference
 from monitor.measures.rules import TARGETS, Goal
-from monitor.results import Figure
-from monitor.snapshot import Snapshot
 
 # The candidate is the best of many on the very rows that test it, so 1.96 would be too few.
 _STANDARD_ERRORS = 3.0
@@ -51,35 +51,35 @@ def advice(
 
 
 def _beats_noise(
-    goal: Goal, recent: Snapshot, candidate: float, standing: float, ranking: Ranking
+    goal: Goal, recent: Curve, candidate: float, standing: float, ranking: Ranking
 ) -> bool:
-    # A snapshot keeps no squared weights, so this window says how much one row weighs.
+    # A curve keeps no squared weights, so this window says how much one row weighs.
     units = [
         (ranked.mass if ranked.mass.weight else ranking.scored).unit
         for ranked in (ranking.positives, ranking.negatives)
     ]
-    (caught, false, _), _ = counts_at(recent, np.array([standing, candidate]))
+    (tp, fp, _), _ = counts_at(recent, np.array([standing, candidate]))
     if goal.rule in TARGETS:
-        caught = np.append(caught[0], recent.true_positives)
-        false = np.append(false[0], recent.false_positives)
+        tp = np.append(tp[0], recent.true_positives)
+        fp = np.append(fp[0], recent.false_positives)
         rows = {
-            "recall": np.full(len(caught), goal.positives / units[0]),
-            "fpr": np.full(len(caught), goal.negatives / units[1]),
-            "precision": (caught + false) ** 2 / (caught * units[0] + false * units[1] + 1e-300),
+            "recall": np.full(len(tp), goal.positives / units[0]),
+            "fpr": np.full(len(tp), goal.negatives / units[1]),
+            "precision": (tp + fp) ** 2 / (tp * units[0] + fp * units[1] + 1e-300),
         }[goal.rule].clip(min=1.0)
         # Twice the variance, since the standing advice was itself an estimate.
         noise = np.sqrt(2 * np.maximum(goal.target * (1 - goal.target), 1 / rows) / rows)
-        margin, merit = goal.slack(caught, false) / noise, goal.merit(caught, false)
+        margin, merit = goal.slack(tp, fp) / noise, goal.merit(tp, fp)
         surely_missed = margin[0] < -_STANDARD_ERRORS
         # A sampled curve's points fall anew each time, so one better point is no news.
         by_chance = int(recent.spread is not None and recent.spread.any())
         surely_bettered = ((margin > _STANDARD_ERRORS) & (merit > merit[0])).sum() > by_chance
-        return bool(surely_missed or surely_bettered or not caught[0] + false[0])
+        return bool(surely_missed or surely_bettered or not tp[0] + fp[0])
     # Only the rows between the two thresholds differ, and each class's count there is Poisson.
-    old, new, *one_class_moved = goal.merit(caught[[0, 1, 1, 0]], false[[0, 1, 0, 1]])
+    old, new, *one_class_moved = goal.merit(tp[[0, 1, 1, 0]], fp[[0, 1, 0, 1]])
     variance = sum(
         (merit - old) ** 2 * unit / abs(counts[1] - counts[0])
-        for merit, unit, counts in zip(one_class_moved, units, (caught, false), strict=True)
+        for merit, unit, counts in zip(one_class_moved, units, (tp, fp), strict=True)
         if counts[1] != counts[0]
     )
     return bool(new - old > _STANDARD_ERRORS * variance**0.5)

@@ -3,11 +3,11 @@
 Each class here sums over the table's blocks, which must come from the lowest score up.
 """
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.results import Figure
 from monitor.measures.intervals import normal, wilson
 from monitor.measures.ranking import Mass, Ranking
 from monitor.measures.steps import Steps, steps_of
-from monitor.results import Figure
 
 _AREAS = ("roc_auc", "pr_auc", "ks", "youden_threshold")
 
@@ -48,27 +48,25 @@ class RocArea:
         self._negative_sum = self._negative_square = 0.0
 
     def add(self, steps: Steps) -> None:
-        _, caught, false = steps
-        here = caught.at - caught.above
-        squares = (
-            here if caught.squares_at is caught.at else caught.squares_at - caught.squares_above
-        )
+        _, tp, fp = steps
+        here = tp.at - tp.above
+        squares = here if tp.squares_at is tp.at else tp.squares_at - tp.squares_above
         # A positive's placement is the negatives that outscore it. Doubled, it stays whole.
-        ahead = false.at + false.above
+        ahead = fp.at + fp.above
         self._lost += dot(here, ahead) / 2
         self._positive_sum += dot(squares, ahead) / 2
         self._positive_square += dot(squares * ahead, ahead) / 4
         # A negative's is the positives that it outscores. Each step adds to that of all above it.
-        below = self._ranking.positives.mass.weight - caught.at
-        raised = here * false.squares_above
+        below = self._ranking.positives.mass.weight - tp.at
+        raised = here * fp.squares_above
         self._negative_sum += float(raised.sum())
         self._negative_square += dot(raised, below + below + here)
-        tied = false.squares_at - false.squares_above
+        tied = fp.squares_at - fp.squares_above
         if tied.any():
             tied *= here
             self._negative_sum += float(tied.sum()) / 2
             self._negative_square += dot(tied, below + here / 4)
-            self._tied += dot(here, false.at - false.above)
+            self._tied += dot(here, fp.at - fp.above)
 
     def figure(self) -> Figure:
         positives, negatives = self._ranking.positives.mass, self._ranking.negatives.mass
@@ -103,13 +101,11 @@ class PrecisionArea:
         self._positive_sum = self._positive_square = self._negative_square = 0.0
 
     def add(self, steps: Steps) -> None:
-        _, caught, false = steps
-        here = caught.at - caught.above
-        squares = (
-            here if caught.squares_at is caught.at else caught.squares_at - caught.squares_above
-        )
-        flagged = caught.at + (false.at if self._scale == 1 else false.at * self._scale)
-        precision = caught.at / flagged
+        _, tp, fp = steps
+        here = tp.at - tp.above
+        squares = here if tp.squares_at is tp.at else tp.squares_at - tp.squares_above
+        flagged = tp.at + (fp.at if self._scale == 1 else fp.at * self._scale)
+        precision = tp.at / flagged
         self._area += dot(here, precision)
         self._sway += dot(here, precision / (flagged + self._one_negative)) * self._one_negative
         # A row moves the precision of every positive at or below it: up if it is one, or down.
@@ -123,10 +119,10 @@ class PrecisionArea:
         lift += precision
         self._positive_sum += dot(squares, lift)
         self._positive_square += dot(squares * lift, lift)
-        self._negative_square += dot(false.squares_at * drags, drag + drag - drags)
+        self._negative_square += dot(fp.squares_at * drags, drag + drag - drags)
         if self._ranking.binned:
-            self._best += dot(here, caught.at / (caught.at + false.above * self._scale))
-            self._worst += dot(here, caught.above / (flagged - here + (caught.above == 0)))
+            self._best += dot(here, tp.at / (tp.at + fp.above * self._scale))
+            self._worst += dot(here, tp.above / (flagged - here + (tp.above == 0)))
 
     def figure(self) -> Figure:
         positives = self._ranking.positives.mass
@@ -155,24 +151,24 @@ class WidestGap:
         self.youden_threshold = 0.0
 
     def add(self, steps: Steps) -> None:
-        scores, caught, false = steps
+        scores, tp, fp = steps
         positives = self._ranking.positives.mass.weight
         negatives = self._ranking.negatives.mass.weight
         # Cross-multiplied, whole counts compare exactly.
-        gaps = caught.at * negatives - false.at * positives
+        gaps = tp.at * negatives - fp.at * positives
         best = -1 - int(gaps[::-1].argmax())
         if gaps[best] >= self._ahead[0]:
-            self._ahead = gaps.item(best), caught.at.item(best), false.at.item(best)
+            self._ahead = gaps.item(best), tp.at.item(best), fp.at.item(best)
             self.youden_threshold = scores.item(best) + 0.0
-        gaps = false.above * positives - caught.above * negatives
+        gaps = fp.above * positives - tp.above * negatives
         best = int(gaps.argmax())
         if gaps[best] > self._behind[0]:
-            self._behind = gaps.item(best), caught.above.item(best), false.above.item(best)
+            self._behind = gaps.item(best), tp.above.item(best), fp.above.item(best)
 
     def figure(self) -> Figure:
         positives, negatives = self._ranking.positives.mass, self._ranking.negatives.mass
-        _, caught, false = max(self._ahead, self._behind)
-        recall, fpr = caught / positives.weight, false / negatives.weight
+        _, tp, fp = max(self._ahead, self._behind)
+        recall, fpr = tp / positives.weight, fp / negatives.weight
         variance = recall * (1 - recall) / positives.size + fpr * (1 - fpr) / negatives.size
         gap = min(abs(recall - fpr), 1.0)
         return Figure(gap, variance=max(variance, 0.0), size=self._ranking.pairs_size)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from monitor.batch import POSITIVE, Batch, Group
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
+from monitor.domain.batch import POSITIVE, Batch, Group
+from monitor.domain.results import Figure, Result
+from monitor.domain.slices import OVERALL, Slice
 from monitor.measures.advice import advice
 from monitor.measures.areas import area_figures
 from monitor.measures.calibration import calibration
 from monitor.measures.challengers import challenge
-from monitor.measures.curves import snapshot_of
+from monitor.measures.curves import curve_of
 from monitor.measures.diagnoses import diagnose
 from monitor.measures.estimates import estimates
 from monitor.measures.intervals import proportion
@@ -23,8 +25,6 @@ from monitor.measures.ranking import Ranking, ranking_of, rows_in
 from monitor.measures.reference import Reference
 from monitor.measures.rules import recommended
 from monitor.measures.score_drift import score_drift
-from monitor.results import Figure, Result
-from monitor.slices import OVERALL, Slice
 
 _MARKED = ("youden_threshold", "recommended_threshold", "advised_threshold")
 
@@ -66,10 +66,10 @@ class Measurer:
         details = self._add_optional(figures, groups, ranking, reference)
 
         marked = [figure.value for name, figure in figures.items() if name.startswith(_MARKED)]
-        snapshot = snapshot_of(ranking, [t for t in (*marked, *by_threshold) if t is not None])
-        curves = {"": snapshot} if snapshot else {}
+        curve = curve_of(ranking, [t for t in (*marked, *by_threshold) if t is not None])
+        curves = {"": curve} if curve else {}
         if self._measures.estimate:
-            figures |= estimates(ranking, snapshot, reference.baseline)
+            figures |= estimates(ranking, curve, reference.baseline)
         if self._challengers:
             rival_figures, rival_curves = challenge(groups, ranking, roc_auc, self._challengers)
             figures |= rival_figures
@@ -89,8 +89,8 @@ class Measurer:
             figures=figures,
             pending=rows[None],
             excluded=dict(sorted(excluded.items())),
-            diagnoses=diagnose(ranking, snapshot, roc_auc),
-            pr_auc_by_odds=pr_auc_by_odds(snapshot, pr_auc) if snapshot and pr_auc else (),
+            diagnoses=diagnose(ranking, curve, roc_auc),
+            pr_auc_by_odds=pr_auc_by_odds(curve, pr_auc) if curve and pr_auc else (),
             details=details,
             curves=curves,
         )

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.results import Figure
 from monitor.measures.areas import dot
 from monitor.measures.intervals import normal, proportion, scaled
 from monitor.measures.ranking import Mass, Ranked, Ranking
-from monitor.results import Figure
 
 _NAMES = ("brier", "log_loss", "calibration_error", "observed_over_expected")
 # The curve splits the lowest tenth, where a rare event's rows mostly lie.

@@ -7,20 +7,20 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.batch import NEGATIVE, POSITIVE, Floats, Group
+from monitor.domain.batch import NEGATIVE, POSITIVE, Floats, Group
+from monitor.domain.curves import Curve
+from monitor.domain.results import Figure
 from monitor.measures.areas import area_figures, placement_variance
-from monitor.measures.curves import snapshot_of
+from monitor.measures.curves import curve_of
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranked, Ranking, ranking_of, weights_of
-from monitor.results import Figure
-from monitor.snapshot import Snapshot
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def challenge(
     groups: Sequence[Group], ranking: Ranking, roc_auc: float | None, names: Sequence[str]
-) -> tuple[dict[str, Figure], dict[str, Snapshot]]:
+) -> tuple[dict[str, Figure], dict[str, Curve]]:
     """Each challenger's figures and curve."""
     figures: dict[str, Figure] = {}
     curves = {}
@@ -41,8 +41,8 @@ def challenge(
             f"challenger_gain:{name}": gain,
             f"challenger_p_value:{name}": p_value,
         }
-        if snapshot := snapshot_of(rival):
-            curves[name] = snapshot
+        if curve := curve_of(rival):
+            curves[name] = curve
     return figures, curves
 
 

@@ -1,13 +1,13 @@
-"""Choosing the points of a snapshot."""
+"""Choosing the points of a curve."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.curves import Curve
 from monitor.measures.ranking import Indices, Ranked, Ranking, run_starts
-from monitor.snapshot import Snapshot
 
 EVERY_POINT = 256
 """A curve with at most this many distinct scores keeps them all."""
@@ -18,7 +18,7 @@ DEPTHS: Floats = np.sin(np.linspace(0, np.pi / 2, _PER_CLASS)) ** 3
 """How far down a class, from 0 to 1, its points lie."""
 
 
-def snapshot_of(ranking: Ranking, marked: Sequence[float] = ()) -> Snapshot | None:
+def curve_of(ranking: Ranking, marked: Sequence[float] = ()) -> Curve | None:
     """Exact points of the curve, among them what each marked threshold flags. None if empty."""
     classes = [ranked for ranked in ranking.classes if len(ranked.scores)]
     if not classes:
@@ -33,11 +33,11 @@ def snapshot_of(ranking: Ranking, marked: Sequence[float] = ()) -> Snapshot | No
     return with_spread(ascending[::-1] + 0.0, counts, above)
 
 
-def with_spread(thresholds: Floats, counts: Floats, above: Floats) -> Snapshot:
-    """A snapshot from each class's weight at or above, and strictly above, each threshold."""
+def with_spread(thresholds: Floats, counts: Floats, above: Floats) -> Curve:
+    """A curve from each class's weight at or above, and strictly above, each threshold."""
     spread = np.zeros(counts.shape, dtype=np.float32)
     spread[:, 1:] = (above[:, 1:] - counts[:, :-1]) / (counts[:, 1:] - counts[:, :-1] + 1e-300)
-    return Snapshot(thresholds, counts[0], counts[1], counts[2], spread)
+    return Curve(thresholds, counts[0], counts[1], counts[2], spread)
 
 
 def _thresholds(classes: Sequence[Ranked], marked: Sequence[float]) -> Floats:

@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.curves import Curve
+from monitor.domain.results import Figure
 from monitor.measures.areas import area_figures
 from monitor.measures.ranking import Ranked, Ranking
-from monitor.results import Figure
-from monitor.snapshot import Snapshot
 
 _BINS = 4096
 
 
-def estimates(
-    ranking: Ranking, own: Snapshot | None, baseline: Snapshot | None
-) -> dict[str, Figure]:
+def estimates(ranking: Ranking, own: Curve | None, baseline: Curve | None) -> dict[str, Figure]:
     """The areas if each row were positive as often as the baseline's rows with its score.
 
     The interval is where the measured value should fall, if that still holds.
@@ -39,11 +37,11 @@ def estimates(
     return {"estimated_roc_auc": areas["roc_auc"], "estimated_pr_auc": areas["pr_auc"]}
 
 
-def _calibrate(baseline: Snapshot) -> tuple[Floats, Floats]:
+def _calibrate(baseline: Curve) -> tuple[Floats, Floats]:
     """Isotonic regression: ascending scores, and the rate of positives from each one up."""
-    caught, false = (np.diff(counts, prepend=0.0)[::-1].tolist() for counts in baseline.counts[:2])
+    tp, fp = (np.diff(counts, prepend=0.0)[::-1].tolist() for counts in baseline.counts[:2])
     blocks: list[tuple[float, float, float]] = []
-    for score, hits, misses in zip(baseline.thresholds[::-1].tolist(), caught, false, strict=True):
+    for score, hits, misses in zip(baseline.thresholds[::-1].tolist(), tp, fp, strict=True):
         rows = hits + misses
         if rows <= 0:
             continue

@@ -2,8 +2,8 @@
 
 from math import inf, sqrt
 
+from monitor.domain.results import Figure
 from monitor.measures.ranking import Mass
-from monitor.results import Figure
 
 Z = 1.959963984540054
 

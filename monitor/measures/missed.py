@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import NEGATIVE, POSITIVE, Batch, Group
+from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
 
 _SIGNS = {POSITIVE: 1.0, NEGATIVE: -1.0}
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import sqrt
 
-from monitor.batch import NEGATIVE, POSITIVE, Batch, Group
+from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
+from monitor.domain.results import Figure, Result
 from monitor.measures.areas import RocArea
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranking, rank
 from monitor.measures.steps import steps_of
-from monitor.results import Figure, Result
 
 _AVERAGES = (
     "roc_auc",

@@ -3,36 +3,36 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from monitor.batch import Group
 from monitor.config.judging import Override
 from monitor.config.measures import Costs, Measures
+from monitor.domain.batch import Group
+from monitor.domain.results import Figure
+from monitor.domain.slices import Slice
 from monitor.measures.intervals import normal, proportion, wilson
 from monitor.measures.ranking import NOTHING, Mass, Ranking, ranking_of
-from monitor.results import Figure
-from monitor.slices import Slice
 
 _COUNTS = ("true_positives", "false_positives", "true_negatives", "false_negatives")
 
 
 class Confusion(NamedTuple):
-    caught: Mass = NOTHING
-    false: Mass = NOTHING
-    cleared: Mass = NOTHING
-    missed: Mass = NOTHING
+    tp: Mass = NOTHING
+    fp: Mass = NOTHING
+    tn: Mass = NOTHING
+    fn: Mass = NOTHING
     pending_flagged: Mass = NOTHING
     pending_passed: Mass = NOTHING
 
     @property
     def precision(self) -> Figure:
-        return proportion(self.caught, self.false, "none_flagged")
+        return proportion(self.tp, self.fp, "none_flagged")
 
     @property
     def recall(self) -> Figure:
-        return proportion(self.caught, self.missed, "no_positives")
+        return proportion(self.tp, self.fn, "no_positives")
 
     @property
     def fpr(self) -> Figure:
-        return proportion(self.false, self.cleared, "no_negatives")
+        return proportion(self.fp, self.tn, "no_negatives")
 
     @property
     def counts(self) -> dict[str, float]:
@@ -46,16 +46,16 @@ class Confusion(NamedTuple):
         return record
 
     def cost(self, costs: Costs) -> float:
-        return self.false.weight * costs.false_positive + self.missed.weight * costs.false_negative
+        return self.fp.weight * costs.false_positive + self.fn.weight * costs.false_negative
 
 
 def confusion_at(ranking: Ranking, threshold: float) -> Confusion:
-    caught, false, pending = (ranked.flagged(threshold) for ranked in ranking.classes)
+    tp, fp, pending = (ranked.flagged(threshold) for ranked in ranking.classes)
     return Confusion(
-        caught,
-        false,
-        ranking.negatives.mass.minus(false),
-        ranking.positives.mass.minus(caught),
+        tp,
+        fp,
+        ranking.negatives.mass.minus(fp),
+        ranking.positives.mass.minus(tp),
         pending,
         ranking.pending.mass.minus(pending),
     )
@@ -98,21 +98,19 @@ def operating_figures(
 
 
 def _figures(confusion: Confusion, measures: Measures) -> dict[str, Figure]:
-    caught, false, cleared, missed, pending_flagged, pending_passed = confusion
+    tp, fp, tn, fn, pending_flagged, pending_passed = confusion
     figures = {name: Figure(count) for name, count in confusion.counts.items()}
     figures |= {
         "precision": confusion.precision,
         "recall": confusion.recall,
-        "specificity": proportion(cleared, false, "no_negatives"),
+        "specificity": proportion(tn, fp, "no_negatives"),
         "fpr": confusion.fpr,
         "f1": _f1(confusion),
-        "accuracy": proportion(caught.plus(cleared), false.plus(missed), "no_labels"),
-        "always_negative_accuracy": proportion(
-            false.plus(cleared), caught.plus(missed), "no_labels"
-        ),
+        "accuracy": proportion(tp.plus(tn), fp.plus(fn), "no_labels"),
+        "always_negative_accuracy": proportion(fp.plus(tn), tp.plus(fn), "no_labels"),
         "flagged_share": proportion(
-            caught.plus(false).plus(pending_flagged),
-            missed.plus(cleared).plus(pending_passed),
+            tp.plus(fp).plus(pending_flagged),
+            fn.plus(tn).plus(pending_passed),
             "no_rows",
         ),
     }
@@ -125,7 +123,7 @@ def _figures(confusion: Confusion, measures: Measures) -> dict[str, Figure]:
 
 def _f1(confusion: Confusion) -> Figure:
     """F1 is 2J / (1 + J) for the proportion J = TP / (TP + FP + FN), and takes its interval."""
-    jaccard = proportion(confusion.caught, confusion.false.plus(confusion.missed), "no_positives")
+    jaccard = proportion(confusion.tp, confusion.fp.plus(confusion.fn), "no_positives")
     if jaccard.value is None:
         return jaccard
     value, low, high = (2 * j / (1 + j) for j in jaccard[:3] if j is not None)
@@ -133,15 +131,15 @@ def _f1(confusion: Confusion) -> Figure:
 
 
 def _cost_per_row(confusion: Confusion, costs: Costs) -> Figure:
-    right = confusion.caught.plus(confusion.cleared)
-    whole = right.plus(confusion.false).plus(confusion.missed)
+    right = confusion.tp.plus(confusion.tn)
+    whole = right.plus(confusion.fp).plus(confusion.fn)
     if not whole.weight:
         return Figure.undefined("no_labels")
     mean = confusion.cost(costs) / whole.weight
     scatter = (
         right.squares * mean**2
-        + confusion.false.squares * (costs.false_positive - mean) ** 2
-        + confusion.missed.squares * (costs.false_negative - mean) ** 2
+        + confusion.fp.squares * (costs.false_positive - mean) ** 2
+        + confusion.fn.squares * (costs.false_negative - mean) ** 2
     )
     return normal(mean, scatter / whole.weight**2, whole.size)
 
@@ -150,12 +148,12 @@ def _restated_precision(confusion: Confusion, prevalence: float) -> Figure:
     recall, fpr = confusion.recall, confusion.fpr
     if recall.value is None or fpr.value is None:
         return Figure.undefined("one_class")
-    caught, false = prevalence * recall.value, (1 - prevalence) * fpr.value
-    if not caught + false:
+    tp, fp = prevalence * recall.value, (1 - prevalence) * fpr.value
+    if not tp + fp:
         return Figure.undefined("none_flagged")
-    precision = caught / (caught + false)
+    precision = tp / (tp + fp)
     variance = (
         recall.variance * (prevalence * (1 - precision)) ** 2
         + fpr.variance * ((1 - prevalence) * precision) ** 2
-    ) / (caught + false) ** 2
+    ) / (tp + fp) ** 2
     return wilson(precision, variance, confusion.precision.size)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from monitor.domain.results import Figure
 from monitor.measures.areas import PrecisionArea, dot, placement_variance
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranking
 from monitor.measures.steps import steps_of
-from monitor.results import Figure
 
 
 def restated_pr_auc(ranking: Ranking, prevalence: float) -> Figure:
@@ -27,27 +27,27 @@ def partial_roc_auc(ranking: Ranking, max_fpr: float) -> Figure:
     positives, negatives = ranking.positives.mass, ranking.negatives.mass
     area = lost = inside = blur = 0.0
     sums = np.zeros((2, 2))
-    for _, caught, false in steps_of(ranking):
-        before, after = false.above / negatives.weight, false.at / negatives.weight
+    for _, tp, fp in steps_of(ranking):
+        before, after = fp.above / negatives.weight, fp.at / negatives.weight
         start, end = np.minimum(before, max_fpr), np.minimum(after, max_fpr)
         # A tie is a diagonal, and only part of it may lie left of the limit.
         share = np.divide(
             end - start, after - before, out=1.0 * (before < max_fpr), where=after > before
         )
         width = share * (max_fpr - (start + end) / 2)
-        gained = (caught.at - caught.above) / positives.weight
+        gained = (tp.at - tp.above) / positives.weight
         area += dot(gained, width)
         blur += dot(gained, end - start)
         # As in DeLong's variance, but a negative costs only the positives left of the limit.
-        squares = caught.squares_at - caught.squares_above
+        squares = tp.squares_at - tp.squares_above
         sums[0] += dot(squares, width), dot(squares * width, width)
         gained *= share
         below = inside + gained.cumsum() - gained
         lost += dot(gained, before + after) / 2
         inside += float(gained.sum())
         raised, tied = (
-            gained * false.squares_above,
-            gained * (false.squares_at - false.squares_above),
+            gained * fp.squares_above,
+            gained * (fp.squares_at - fp.squares_above),
         )
         sums[1] += (
             raised.sum() + tied.sum() / 2,

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from monitor.batch import POSITIVE, Batch, Floats, Group
+from monitor.domain.batch import POSITIVE, Batch, Floats, Group
+from monitor.domain.results import Figure
 from monitor.measures.intervals import proportion, scaled
 from monitor.measures.ranking import Indices, Mass, Ranking, rank, run_starts
-from monitor.results import Figure
 
 _FIGURES = ("precision", "recall", "lift", "found", "queue_share")
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import NEGATIVE, POSITIVE, Floats, Group
+from monitor.domain.batch import NEGATIVE, POSITIVE, Floats, Group
 from monitor.errors import InputError
 
 Indices = NDArray[np.intp]

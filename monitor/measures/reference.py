@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from monitor.snapshot import Snapshot
+from monitor.domain.curves import Curve
 
 
 @dataclass(frozen=True)
 class Reference:
     """One slice's past. A measure that needs a missing part is undefined."""
 
-    baseline: Snapshot | None = None
+    baseline: Curve | None = None
     """The baseline's pooled curve, for score drift and estimates."""
-    recent: Snapshot | None = None
+    recent: Curve | None = None
     """The pooled curve of the few windows before this one, on which advice is chosen."""
     advised: float | None = None
     """The previous window's `advised_threshold`."""

@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
-from monitor.batch import Floats
 from monitor.config.measures import Costs, Recommend, Rule
+from monitor.domain.batch import Floats
+from monitor.domain.results import Figure
 from monitor.measures.operating import confusion_at
 from monitor.measures.ranking import Ranking
 from monitor.measures.steps import steps_of
-from monitor.results import Figure
 
 TARGETS = ("recall", "precision", "fpr")
 _ROUNDING = 1e-12
@@ -30,35 +30,33 @@ class Goal:
     def target(self) -> float:
         return float(getattr(self.recommend, self.rule))
 
-    def merit(self, caught: Floats, false: Floats) -> Floats:
+    def merit(self, tp: Floats, fp: Floats) -> Floats:
         """What the rule maximises. A target rule does so among the thresholds that meet it."""
         if self.rule == "youden":
-            return caught * self.negatives - false * self.positives
+            return tp * self.negatives - fp * self.positives
         if self.rule == "corner":
-            missed = (self.positives - caught) * self.negatives
-            return -(missed**2) - (false * self.positives) ** 2
+            fn = (self.positives - tp) * self.negatives
+            return -(fn**2) - (fp * self.positives) ** 2
         if self.rule == "f_beta":
-            return caught / (self.recommend.beta**2 * self.positives + caught + false)
+            return tp / (self.recommend.beta**2 * self.positives + tp + fp)
         if self.rule == "cost" and self.costs:
             # The saving over flagging nothing.
-            return caught * self.costs.false_negative - false * self.costs.false_positive
-        return -false if self.rule == "recall" else caught
+            return tp * self.costs.false_negative - fp * self.costs.false_positive
+        return -fp if self.rule == "recall" else tp
 
-    def slack(self, caught: Floats, false: Floats) -> Floats:
+    def slack(self, tp: Floats, fp: Floats) -> Floats:
         """How far a target is exceeded; negative where it is missed."""
         if self.rule == "recall":
-            return caught / self.positives - self.target
+            return tp / self.positives - self.target
         if self.rule == "fpr":
-            return self.target - false / self.negatives
-        return caught / (caught + false + 1e-300) - self.target
+            return self.target - fp / self.negatives
+        return tp / (tp + fp + 1e-300) - self.target
 
-    def best(self, ascending: Floats, caught: Floats, false: Floats) -> tuple[float, float]:
+    def best(self, ascending: Floats, tp: Floats, fp: Floats) -> tuple[float, float]:
         """The greatest merit, and the highest threshold that has it. No merit is minus infinity."""
-        merit = self.merit(caught, false)
+        merit = self.merit(tp, fp)
         if self.rule in TARGETS:
-            merit = np.where(
-                (self.slack(caught, false) >= -_ROUNDING) & (caught > 0), merit, -np.inf
-            )
+            merit = np.where((self.slack(tp, fp) >= -_ROUNDING) & (tp > 0), merit, -np.inf)
         index = -1 - int(merit[::-1].argmax())
         return merit.item(index), ascending.item(index) + 0.0
 
@@ -84,7 +82,7 @@ def recommended(
         goals = [Goal(rule, recommend, costs, *totals) for rule in rules]
         # No rule gains by flagging only more negatives, so the positives' scores are enough.
         blocks = [
-            [goal.best(steps.scores, steps.caught.at, steps.false.at) for goal in goals]
+            [goal.best(steps.scores, steps.tp.at, steps.fp.at) for goal in goals]
             for steps in steps_of(ranking)
         ]
         chosen = {

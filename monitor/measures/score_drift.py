@@ -4,12 +4,12 @@ from math import log, sqrt
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
+from monitor.domain.curves import Curve
+from monitor.domain.results import Figure
 from monitor.measures.intervals import normal
 from monitor.measures.pooling import counts_at
 from monitor.measures.ranking import Ranking
-from monitor.results import Figure
-from monitor.snapshot import Snapshot
 
 _DECILES = np.arange(1, 10) / 10
 _HEAVY_TIE = 0.1
@@ -17,7 +17,7 @@ _HEAVY_TIE = 0.1
 _BITS_PER_PSI = 1 / (8 * log(2))
 
 
-def score_drift(ranking: Ranking, baseline: Snapshot | None) -> dict[str, Figure]:
+def score_drift(ranking: Ranking, baseline: Curve | None) -> dict[str, Figure]:
     """PSI and the Jensen-Shannon distance over the baseline's deciles, less what noise adds."""
     scored = ranking.scored
     if baseline is None or not scored.weight:
@@ -40,7 +40,7 @@ def score_drift(ranking: Ranking, baseline: Snapshot | None) -> dict[str, Figure
     }
 
 
-def _histograms(ranking: Ranking, baseline: Snapshot) -> Floats:
+def _histograms(ranking: Ranking, baseline: Curve) -> Floats:
     """The baseline's weight and the window's in each bin. A heavy tie is a bin of its own."""
     flagged = np.sum(baseline.counts, axis=0)
     edges = baseline.thresholds[np.unique(flagged.searchsorted(_DECILES * flagged[-1]))]

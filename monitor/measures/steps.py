@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 from monitor.measures.ranking import Indices, Ranked, Ranking, run_starts
 
 # Blocks keep the table in the processor's cache, and its memory flat.
@@ -23,9 +23,9 @@ class Side(NamedTuple):
 
 class Steps(NamedTuple):
     scores: Floats
-    caught: Side
+    tp: Side
     """The positives."""
-    false: Side
+    fp: Side
     """The negatives."""
 
 

@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from monitor import limits
-from monitor.batch import Batch, Group
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch, Group
+from monitor.domain.results import Result
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, slices_of
 from monitor.errors import InputError
 from monitor.measures.binary import Measurer
 from monitor.measures.multiclass import against_the_rest, averages
 from monitor.measures.reference import Reference
-from monitor.results import Result
-from monitor.slices import CLASS_COLUMN, OVERALL, Slice, slices_of
 
 Members = dict[Slice, list[Group]]
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, silenced
 from monitor.config.model import Config
 from monitor.config.receivers import Receiver
+from monitor.domain.alerts import Alert, silenced
+from monitor.domain.windows import Calendar
 from monitor.notify.notice import Item, Notice, new_id
 from monitor.notify.plan import news
 from monitor.notify.told import Ledger, Told, as_firing, calendar_of, recall
 from monitor.store import outbox
 from monitor.store.alerts import active_silences, open_alerts
-from monitor.windows import Calendar
 
 log = logging.getLogger(__name__)
 

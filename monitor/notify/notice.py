@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from monitor.alerts import Alert
 from monitor.config.judging import Severity
-from monitor.labels import slice_labels
-from monitor.metrics import family
-from monitor.windows import Calendar
+from monitor.domain.alerts import Alert
+from monitor.domain.label_names import slice_labels
+from monitor.domain.metrics import family
+from monitor.domain.windows import Calendar
 
 
 def new_id() -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from monitor.alerts import Alert
+from monitor.domain.alerts import Alert
 
 
 def news(alerts: Iterable[Alert], told: Collection[str]) -> list[Alert]:

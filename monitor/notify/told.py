@@ -7,15 +7,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert
 from monitor.config.judging import Severity
 from monitor.config.model import Config
-from monitor.metrics import title
+from monitor.domain.alerts import Alert
+from monitor.domain.metrics import title
+from monitor.domain.slices import Slice
+from monitor.domain.windows import Calendar
 from monitor.notify.notice import Item
-from monitor.slices import Slice
 from monitor.store.alerts import find_alerts
 from monitor.store.schema import alerts
-from monitor.windows import Calendar
 
 _FINGERPRINTS_A_QUERY = 5_000
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from monitor.alerts import Alert
 from monitor.config.model import Monitor
+from monitor.domain.alerts import Alert
 from monitor.errors import InputError
 from monitor.notify.plan import Pager
 from monitor.pipeline.generations import current_generation

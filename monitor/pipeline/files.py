@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from monitor.config.model import Monitor
+from monitor.domain.results import Result
+from monitor.domain.slices import Slice
 from monitor.measures.window import measure
-from monitor.results import Result
-from monitor.slices import Slice
 from monitor.store.saved_results import SUFFIX, read_results
 
 

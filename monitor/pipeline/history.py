@@ -4,14 +4,14 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from monitor.results import Result, Revision
-from monitor.slices import Slice
-from monitor.snapshot import Snapshot
+from monitor.domain.curves import Curve
+from monitor.domain.results import Result, Revision
+from monitor.domain.slices import Slice
 from monitor.store.database import Store
 from monitor.store.results import load_curves, load_results
 from monitor.store.windows import StoredWindow, list_windows, load_revision
 
-Curves = Mapping[Slice, Mapping[str, Snapshot]]
+Curves = Mapping[Slice, Mapping[str, Curve]]
 
 
 class History:

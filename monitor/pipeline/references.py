@@ -3,13 +3,13 @@
 from datetime import datetime
 from functools import cache
 
+from monitor.domain.curves import Curve
+from monitor.domain.slices import Slice
 from monitor.drift.case import SPANS
 from monitor.drift.membership import windows_before
 from monitor.measures.pooling import pool
 from monitor.measures.reference import Reference
 from monitor.pipeline.tracker import Tracker
-from monitor.slices import Slice
-from monitor.snapshot import Snapshot
 
 
 def references_for(tracker: Tracker, start: datetime) -> dict[Slice, Reference]:
@@ -21,7 +21,7 @@ def references_for(tracker: Tracker, start: datetime) -> dict[Slice, Reference]:
     curves = cache(history.curves)
     recent = history.before(start, SPANS[-1])
 
-    def pooled(slice: Slice, starts: list[datetime] | tuple[datetime, ...]) -> Snapshot | None:
+    def pooled(slice: Slice, starts: list[datetime] | tuple[datetime, ...]) -> Curve | None:
         parts = [curves(each)[slice][""] for each in starts if slice in curves(each)]
         return pool(parts) if parts else None
 

@@ -3,8 +3,8 @@
 from math import isclose
 
 from monitor.config.data import Labels
-from monitor.metrics import METRICS, family
-from monitor.results import Result, Revision
+from monitor.domain.metrics import METRICS, family
+from monitor.domain.results import Result, Revision
 
 _LOOKING_BACK = ("score_drift", "estimate", "recommend")
 

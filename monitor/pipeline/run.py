@@ -11,6 +11,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from monitor.config.model import Config, Monitor
+from monitor.domain.results import Revision
+from monitor.domain.slices import OVERALL
+from monitor.domain.windows import Window
 from monitor.drift.bounds import setting_for
 from monitor.drift.case import SPANS
 from monitor.drift.data_checks import outage_findings
@@ -22,16 +25,13 @@ from monitor.pipeline.generations import current_generation
 from monitor.pipeline.tracker import by_key
 from monitor.pipeline.work import Work
 from monitor.redact import scrub
-from monitor.results import Revision
-from monitor.slices import OVERALL
 from monitor.source.sql import SqlSource
 from monitor.store.alerts import open_alerts, save_alerts
 from monitor.store.leases import Lease, Leases
 from monitor.store.monitors import Status, load_status, save_status
 from monitor.store.outbox import delete_delivered
-from monitor.store.retention import delete_snapshots
+from monitor.store.retention import delete_curves
 from monitor.store.windows import list_windows
-from monitor.windows import Window
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +141,7 @@ def _catch_up(config: Config, work: Work, track: Track) -> bool:
     if new and config.retention.snapshots is not None:
         keep = set(work.history.starts[-SPANS[-1] :]).union(*work.tracker.baseline.members.values())
         with work.lease.write() as db:
-            delete_snapshots(db, work.monitor.name, work.now - config.retention.snapshots, keep)
+            delete_curves(db, work.monitor.name, work.now - config.retention.snapshots, keep)
     if fault:
         raise fault
     return bool(missing or revisable)

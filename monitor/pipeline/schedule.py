@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from monitor.config.model import Monitor
+from monitor.domain.windows import Window
 from monitor.store.windows import StoredWindow
-from monitor.windows import Window
 
 
 def due_at(monitor: Monitor, window: Window) -> datetime:

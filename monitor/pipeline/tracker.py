@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
 
-from monitor.alerts import Alert
-from monitor.baselines import Baseline
 from monitor.config.model import Monitor
+from monitor.domain.alerts import Alert
+from monitor.domain.baselines import Baseline
+from monitor.domain.results import Result
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdicts
 from monitor.drift import membership
 from monitor.drift.bounds import setting_for
 from monitor.drift.case import SPANS, Case, Key
@@ -21,9 +24,6 @@ from monitor.drift.explain import drift_findings
 from monitor.drift.findings import Clear, Findings, transitions
 from monitor.drift.judge import judge
 from monitor.pipeline.history import History
-from monitor.results import Result
-from monitor.slices import Slice
-from monitor.verdicts import Verdicts
 
 
 @dataclass

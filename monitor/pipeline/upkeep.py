@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from itertools import takewhile
 
-from monitor.baselines import Baseline
 from monitor.config.judging import BaselineRule
 from monitor.config.model import Config, Monitor
+from monitor.domain.baselines import Baseline
 from monitor.drift.membership import DEFAULT_SIZE, sole_version
 from monitor.errors import InputError
 from monitor.notify.announce import announce

@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
-from monitor.baselines import Baseline
 from monitor.config.judging import BaselineRule
 from monitor.config.model import Monitor
+from monitor.domain.baselines import Baseline
+from monitor.domain.results import Revision
+from monitor.domain.windows import Window
 from monitor.drift.case import SPANS
 from monitor.drift.membership import start_baseline
 from monitor.measures.window import measure
@@ -20,7 +22,6 @@ from monitor.pipeline.history import StoredHistory
 from monitor.pipeline.references import references_for
 from monitor.pipeline.revisions import has_changed, share_lost
 from monitor.pipeline.tracker import Review, Tracker, by_key
-from monitor.results import Revision
 from monitor.source.sql import SqlSource
 from monitor.store.alerts import open_alerts, save_alerts
 from monitor.store.baselines import load_baseline, save_baseline
@@ -28,7 +29,6 @@ from monitor.store.leases import Lease
 from monitor.store.monitors import Generation, update_generation
 from monitor.store.results import load_curves, load_results, save_verdicts
 from monitor.store.windows import FILE_NUMBER, append_revision, list_revisions, mark_checked
-from monitor.windows import Window
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 
 # No bin holds much more than one part in this many of the rows, which bounds ROC-AUC's error.
 _EVEN_BINS = 6_000

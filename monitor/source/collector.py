@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor import limits
-from monitor.batch import Batch, Floats, Group
 from monitor.config.data import Labels
+from monitor.domain.batch import Batch, Floats, Group
+from monitor.domain.slices import Cell
 from monitor.errors import InputError
-from monitor.slices import Cell
 from monitor.source.labels import binary_meaning, multiclass_meaning
 from monitor.source.layout import Arrays, Key, Layout, join, take
 from monitor.source.values import NULL, UNREADABLE, text_of

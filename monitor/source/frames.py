@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from monitor.batch import Batch, Floats
 from monitor.config.data import Columns, Labels
+from monitor.domain.batch import Batch, Floats
 from monitor.errors import InputError
 from monitor.source.collector import Collector
 from monitor.source.layout import Arrays, Key, Layout

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from monitor.batch import NEGATIVE, POSITIVE
 from monitor.config.data import Labels
+from monitor.domain.batch import NEGATIVE, POSITIVE
 from monitor.errors import InputError
 from monitor.source.values import listed
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from monitor.batch import Batch, Floats, Group
+from monitor.domain.batch import Batch, Floats, Group
 from monitor.errors import InputError
 from monitor.source.bins import Histogram, choose_edges
 from monitor.source.layout import Arrays

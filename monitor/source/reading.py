@@ -7,13 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import ByteSize
 
+from monitor.domain.windows import Window
 from monitor.errors import InputError
 from monitor.source.collector import Collector
 from monitor.source.layout import Layout
 from monitor.source.relation import Expression, Kind, Relation
 from monitor.source.session import Session
 from monitor.source.timeline import Timeline
-from monitor.windows import Window
 
 # Each number is held once, and the kernel needs about two more copies of it.
 _BYTES_A_NUMBER = 3 * 8

@@ -12,8 +12,9 @@ from zoneinfo import ZoneInfo
 from pydantic import ByteSize
 from sqlalchemy import Connection, Engine
 
-from monitor.batch import Batch
 from monitor.config.model import Monitor
+from monitor.domain.batch import Batch
+from monitor.domain.windows import Window
 from monitor.errors import RocwatchError, SourceUnavailable
 from monitor.source.collector import Collector
 from monitor.source.engines import open_engine
@@ -26,7 +27,6 @@ from monitor.source.relation import describe, index_statement
 from monitor.source.session import Session
 from monitor.source.splitter import Splitter
 from monitor.source.timeline import Timeline
-from monitor.windows import Window
 
 T = TypeVar("T")
 

@@ -14,6 +14,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from monitor.domain.windows import Calendar, Window
 from monitor.errors import InputError
 from monitor.source.relation import Expression, Kind, Relation
 from monitor.source.times import (
@@ -24,7 +25,6 @@ from monitor.source.times import (
     read_time,
     unreadable_time,
 )
-from monitor.windows import Calendar, Window
 
 Bound = Callable[[datetime], Expression]
 """Writes an instant in one form that the column uses."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 from monitor.errors import InputError
 
 # The reason why a number is missing travels in the spare bits of a NaN, so that it needs no

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, Silence
-from monitor.slices import Slice
+from monitor.domain.alerts import Alert, Silence
+from monitor.domain.slices import Slice
 from monitor.store.database import upsert
 from monitor.store.schema import alerts, silences
 

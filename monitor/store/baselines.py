@@ -4,9 +4,9 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from monitor.baselines import Baseline
 from monitor.config.judging import BaselineRule
-from monitor.slices import Slice
+from monitor.domain.baselines import Baseline
+from monitor.domain.slices import Slice
 from monitor.store.database import upsert
 from monitor.store.schema import baselines
 

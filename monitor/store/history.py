@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.metrics import HEADLINE
-from monitor.results import Result
-from monitor.slices import Slice
+from monitor.domain.metrics import HEADLINE
+from monitor.domain.results import Result
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdict
 from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
 from monitor.store.schema import results, verdicts
 from monitor.store.windows import StoredWindow
-from monitor.verdicts import Verdict
 
 
 class Point(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.alerts import silenced
 from monitor.config.model import Monitor
-from monitor.slices import Slice
+from monitor.domain.alerts import silenced
+from monitor.domain.slices import Slice
 from monitor.store.alerts import active_silences, find_alerts, open_alerts
 from monitor.store.monitors import load_generations, load_status
 from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
@@ -65,7 +65,7 @@ def curve_records(
     offset: int = 0,
 ) -> Iterator[Record]:
     """As `result_records`, with a record for each model. The monitor's own `model` is null."""
-    from monitor.snapshot import Snapshot
+    from monitor.domain.curves import Curve
 
     query = sa.select(results.c.slice, snapshots.c.model, snapshots.c.points)
     query = query.join_from(results, snapshots, same_result(snapshots))
@@ -77,7 +77,7 @@ def curve_records(
             "level": slice.level,
             "revision": heading.reading["revision"],
             "model": model or None,
-            **Snapshot.from_bytes(points).record(),
+            **Curve.from_bytes(points).record(),
         }
 
 

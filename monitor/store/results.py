@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from monitor.metrics import HEADLINE
-from monitor.results import Figure, Result
-from monitor.slices import Slice
+from monitor.domain.metrics import HEADLINE
+from monitor.domain.results import Figure, Result
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.store.schema import results, snapshots, verdicts
-from monitor.verdicts import Verdict, Verdicts
 
 if TYPE_CHECKING:
-    from monitor.snapshot import Snapshot
+    from monitor.domain.curves import Curve
 
 Wanted = Collection[Slice] | None
 """The slices to load; None means all of them."""
@@ -41,15 +41,15 @@ def load_results(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> 
 
 def load_curves(
     db: sa.Connection, revision_id: int, wanted: Wanted = None
-) -> "dict[Slice, dict[str, Snapshot]]":
+) -> "dict[Slice, dict[str, Curve]]":
     """By slice, then by model. Retention may have deleted them."""
-    # Snapshots need NumPy, which the commands that print only figures should not wait for.
-    from monitor.snapshot import Snapshot
+    # Curves need NumPy, which the commands that print only figures should not wait for.
+    from monitor.domain.curves import Curve
 
     query = _by_slice(snapshots, revision_id, wanted, snapshots.c.model, snapshots.c.points)
-    curves: dict[Slice, dict[str, Snapshot]] = {}
+    curves: dict[Slice, dict[str, Curve]] = {}
     for slice_json, model, points in db.execute(query.order_by(snapshots.c.model)):
-        curves.setdefault(Slice.from_json(slice_json), {})[model] = Snapshot.from_bytes(points)
+        curves.setdefault(Slice.from_json(slice_json), {})[model] = Curve.from_bytes(points)
     return curves
 
 

@@ -9,7 +9,7 @@ from monitor.store.schema import generations, revisions, snapshots
 from monitor.store.windows import FILE_NUMBER
 
 
-def delete_snapshots(
+def delete_curves(
     db: sa.Connection, monitor: str, before: datetime, keep: Collection[datetime]
 ) -> None:
     """In every generation, of windows that ended before then and do not start at `keep`."""

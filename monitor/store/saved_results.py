@@ -5,10 +5,10 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from monitor.domain.curves import Curve
+from monitor.domain.results import Result
+from monitor.domain.slices import CLASS_COLUMN, Slice
 from monitor.errors import InputError
-from monitor.results import Result
-from monitor.slices import CLASS_COLUMN, Slice
-from monitor.snapshot import Snapshot
 from monitor.store.results import RESULT_COLUMNS, to_columns, to_result
 
 SUFFIX = ".json"
@@ -41,7 +41,7 @@ def read_results(path: Path, slice_by: Sequence[str]) -> dict[Slice, Result]:
             if set(result.slice.columns) <= set(order):
                 result.slice = Slice(sorted(result.slice, key=lambda pair: order.index(pair[0])))
                 result.curves = {
-                    name: Snapshot.from_bytes(b64decode(text))
+                    name: Curve.from_bytes(b64decode(text))
                     for name, text in saved["curves"].items()
                 }
                 results[result.slice] = result

@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.results import Revision, main_version
+from monitor.domain.results import Revision, main_version
+from monitor.domain.windows import Window
 from monitor.store.database import upsert
 from monitor.store.results import load_results, save_results
 from monitor.store.schema import revisions, windows
-from monitor.windows import Window
 
 FILE_NUMBER = 0
 """A baseline file's results are kept as a revision with this number, which no window has."""

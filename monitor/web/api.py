@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from monitor import limits
 from monitor.config.matchers import parse_matchers
 from monitor.config.model import Monitor
+from monitor.domain.slices import Slice
 from monitor.errors import InputError
-from monitor.slices import Slice
 from monitor.store.monitors import load_generations
 from monitor.store.records import Record, Selection, alert_records, curve_records, result_records
 from monitor.web import api_shapes as shapes

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from monitor.config.judging import Severity
-from monitor.verdicts import State
+from monitor.domain.verdicts import State
 
 Responses = dict[int | str, dict[str, Any]]
 

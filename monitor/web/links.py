@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
-from monitor.alerts import Alert
-from monitor.slices import Slice
+from monitor.domain.alerts import Alert
+from monitor.domain.slices import Slice
 
 
 @dataclass(frozen=True)

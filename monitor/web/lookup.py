@@ -4,8 +4,8 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert
 from monitor.config.model import Config, Monitor
+from monitor.domain.alerts import Alert
 from monitor.store.alerts import find_alerts
 from monitor.store.monitors import load_status
 from monitor.store.schema import alerts

@@ -9,14 +9,14 @@ from pathlib import Path
 import jinja2
 
 from monitor import limits
-from monitor.metrics import HEADLINE, METRICS, family, title
-from monitor.results import DIAGNOSES
-from monitor.slices import printable, spell
+from monitor.domain.metrics import HEADLINE, METRICS, family, title
+from monitor.domain.results import DIAGNOSES
+from monitor.domain.slices import printable, spell
+from monitor.domain.windows import Calendar
 from monitor.web import runbook, wording
 from monitor.web.charts.sparkline import sparkline
 from monitor.web.views import summary
 from monitor.web.views.standing import worst_state
-from monitor.windows import Calendar
 
 _HERE = Path(__file__).parent
 

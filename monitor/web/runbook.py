@@ -8,7 +8,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from monitor.metrics import DATA_ALERTS, METRICS, family, title
+from monitor.domain.metrics import DATA_ALERTS, METRICS, family, title
 
 _PACKAGE = Path(__file__).parent.parent
 _OTHERS = "Other figures"

@@ -2,10 +2,10 @@
 
 from datetime import date, datetime
 
-from monitor.metrics import METRICS, family
-from monitor.slices import Slice, printable, spell
-from monitor.verdicts import UNDECIDED
-from monitor.windows import Calendar
+from monitor.domain.metrics import METRICS, family
+from monitor.domain.slices import Slice, printable, spell
+from monitor.domain.verdicts import UNDECIDED
+from monitor.domain.windows import Calendar
 
 MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"

@@ -10,8 +10,8 @@ from monitor import limits
 from monitor.config.expansion import expand
 from monitor.config.matchers import parse_matchers
 from monitor.config.values import parse_duration
+from monitor.domain.slices import spell
 from monitor.errors import InputError
-from monitor.slices import spell
 
 ROUNDS = 2_000
 

@@ -12,7 +12,7 @@ import pandas as pd
 import sqlalchemy as sa
 import urllib3
 
-from monitor.windows import Calendar
+from monitor.domain.windows import Calendar
 from tests.servers import Server, require
 
 SCRIPTS = Path(sys.executable).parent

@@ -11,9 +11,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from monitor.config.load import load_config
+from monitor.domain.metrics import DATA_ALERTS, METRICS
 from monitor.exporter import daemon, window
 from monitor.exporter.gauges import Gauge
-from monitor.metrics import DATA_ALERTS, METRICS
 from tests.prometheus import RULES, promtool
 from tests.servers import require
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.world import Model, Watcher, World
-from monitor.batch import NEGATIVE, POSITIVE, Group
+from monitor.domain.batch import NEGATIVE, POSITIVE, Group
+from monitor.domain.slices import OVERALL, Slice
 from monitor.drift.judge import judge
 from monitor.drift.samples import restated_pr_auc
-from monitor.slices import OVERALL, Slice
 
 SMALL = World(segments=3, channels=2, rows=8_000, prevalence=0.04)
 

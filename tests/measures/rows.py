@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.batch import Batch, Group
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch, Group
+from monitor.domain.slices import OVERALL
 from monitor.measures.window import measure
-from monitor.slices import OVERALL
 
 F_LABELS, F_SCORES = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
 EVERYTHING = {

@@ -5,10 +5,10 @@ from scipy.stats import binomtest, ks_2samp, norm
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.intervals import coverage
-from monitor.batch import Batch, Group
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch, Group
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
 from monitor.measures.window import measure
-from monitor.slices import CLASS_COLUMN, OVERALL, Slice
 from tests.measures.rows import Rows, awkward, calibrated, delong, pair_wins
 
 seeds = pytest.mark.parametrize("seed", range(24))

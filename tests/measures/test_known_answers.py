@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from monitor.batch import Batch
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch
+from monitor.domain.slices import OVERALL, Slice
 from monitor.errors import InputError
 from monitor.measures.window import measure
-from monitor.slices import OVERALL, Slice
 from tests.measures.rows import F_LABELS, F_SCORES, Rows
 
 A, B = Slice([("segment", "a")]), Slice([("segment", "b")])

@@ -10,11 +10,11 @@ import pytest
 
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
+from monitor.domain.metrics import METRICS, family
+from monitor.domain.slices import Slice
 from monitor.errors import InputError
 from monitor.measures.reference import Reference
 from monitor.measures.window import measure
-from monitor.metrics import METRICS, family
-from monitor.slices import Slice
 from tests.measures.rows import EVERYTHING, Rows, awkward
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from sklearn.metrics import average_precision_score
 
-from monitor.measures.pooling import counts_at, pool, snapshot_pr_auc, snapshot_roc_auc
-from monitor.results import ODDS_SHIFTS
-from monitor.snapshot import Snapshot
+from monitor.domain.curves import Curve
+from monitor.domain.results import ODDS_SHIFTS
+from monitor.measures.pooling import counts_at, curve_pr_auc, curve_roc_auc, pool
 from tests.measures.rows import Rows, awkward, calibrated
 
 
@@ -35,7 +35,7 @@ def test_few_distinct_scores_are_all_kept_however_rare():
 
 def test_a_snapshot_survives_storage():
     curve = calibrated(0, 2000).curve()
-    stored = Snapshot.from_bytes(curve.to_bytes())
+    stored = Curve.from_bytes(curve.to_bytes())
 
     for name, column in vars(curve).items():
         assert np.array_equal(getattr(stored, name), column)
@@ -63,8 +63,8 @@ def test_complete_snapshots_pool_exactly_and_by_weight(seed):
     rows.weights = rows.w * [factors[segment] for segment in rows.segments]
     expected = rows.overall()
 
-    assert snapshot_roc_auc(pooled) == approx(expected.value("roc_auc"))
-    assert snapshot_pr_auc(pooled) == approx(expected.value("pr_auc"))
+    assert curve_roc_auc(pooled) == approx(expected.value("roc_auc"))
+    assert curve_pr_auc(pooled) == approx(expected.value("pr_auc"))
 
 
 def test_many_large_snapshots_pool_to_a_bounded_and_close_curve():
@@ -80,8 +80,8 @@ def test_many_large_snapshots_pool_to_a_bounded_and_close_curve():
         expected.positives,
         120_000 - expected.positives,
     )
-    assert snapshot_roc_auc(pooled) == approx(expected.value("roc_auc"), abs=3e-4)
-    assert snapshot_pr_auc(pooled) == approx(expected.value("pr_auc"), abs=1e-3)
+    assert curve_roc_auc(pooled) == approx(expected.value("roc_auc"), abs=3e-4)
+    assert curve_pr_auc(pooled) == approx(expected.value("pr_auc"), abs=1e-3)
 
 
 def test_a_heavy_tie_is_not_smeared_over_the_gap_above_it():
@@ -94,4 +94,4 @@ def test_a_heavy_tie_is_not_smeared_over_the_gap_above_it():
 def test_a_snapshot_of_one_class_has_no_areas():
     curve = Rows([0, 0], [0.1, 0.2]).curve()
 
-    assert snapshot_roc_auc(curve) is snapshot_pr_auc(curve) is None
+    assert curve_roc_auc(curve) is curve_pr_auc(curve) is None

@@ -6,8 +6,8 @@ from pytest import approx
 from sklearn import metrics
 
 from monitor.config.judging import Override
+from monitor.domain.slices import OVERALL, Slice
 from monitor.measures.reference import Reference
-from monitor.slices import OVERALL, Slice
 from tests.measures.rows import EVERYTHING, F_LABELS, F_SCORES, Rows, awkward, calibrated
 
 seeds = pytest.mark.parametrize("seed", range(16))

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from monitor.alerts import Alert, Silence
 from monitor.config.load import load_config
+from monitor.domain.alerts import Alert, Silence
+from monitor.domain.slices import Slice
 from monitor.notify.announce import announce
 from monitor.notify.delivery import deliver
-from monitor.slices import Slice
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.outbox import find_notifications, outbox_depths
 

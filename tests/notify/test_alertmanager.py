@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from monitor.domain.slices import Slice
 from monitor.notify import sender
 from monitor.notify.messages import send_test
-from monitor.slices import Slice
 from tests.notify.alertmanager import Alertmanager
 from tests.notify.desk import alert, states
 from tests.receiver import MockReceiver, Reply

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from monitor.labels import label_name, slice_labels
-from monitor.slices import OVERALL, Slice
+from monitor.domain.label_names import label_name, slice_labels
+from monitor.domain.slices import OVERALL, Slice
 
 
 @pytest.mark.parametrize("column", ["segment", "channel", "region", "class", "sales_channel", "_a"])

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor.config.model import Monitor
+from monitor.domain.windows import Calendar
 from monitor.source.sql import SqlSource
-from monitor.windows import Calendar
 
 WEEK = Calendar().window_of(date(2026, 1, 5))
 TUESDAY = "2026-01-06 12:00:00"

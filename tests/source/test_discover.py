@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from monitor.source import discover
+from monitor.onboarding import discover
 
 TIMES = [datetime(2026, 1, day, tzinfo=UTC) for day in range(1, 9)]
 SCORES = [0.1, 0.2, None, 0.4, float("nan"), 0.6, 0.7, 0.8]

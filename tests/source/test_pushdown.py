@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monitor.batch import Group
 from monitor.config.measures import Measures
+from monitor.domain.batch import Group
+from monitor.domain.slices import OVERALL
 from monitor.errors import InputError, SourceUnavailable
 from monitor.measures.window import measure
-from monitor.slices import OVERALL
 from monitor.source.bins import Histogram, choose_edges
 from tests.servers import Trino, wait_until
 from tests.source.tables import TUESDAY, WEEK, Database, areas, scores_of, source_at, utc

@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
+from monitor.domain.windows import Calendar
 from monitor.errors import InputError
 from monitor.source import sql
-from monitor.windows import Calendar
 from tests.source.tables import contents, rows_in
 from tests.source.test_readers import COLUMNS, SIZE, random_columns
 

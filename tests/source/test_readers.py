@@ -105,7 +105,7 @@ def test_reading_postgresql_does_not_import_pandas(pg):
 import datetime, sys
 from monitor.config.model import Monitor
 from monitor.source.sql import SqlSource
-from monitor.windows import Calendar
+from monitor.domain.windows import Calendar
 columns = dict(time="at", score="score", label="label")
 monitor = Monitor(name="m", source=dict(url="{pg.url}", table="predictions"), columns=columns)
 batch = SqlSource(monitor).read(Calendar().window_of(datetime.date(2026, 1, 5)))

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from monitor.domain.windows import Calendar
 from monitor.errors import InputError
-from monitor.windows import Calendar
 from tests.source.tables import TUESDAY, WEEK, rows_in, scores_of, utc
 
 SECOND = timedelta(seconds=1)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 from sklearn.metrics import roc_auc_score
 
-from monitor.slices import spell
+from monitor.domain.slices import spell
 from monitor.store.records import Selection, result_records
 from tests.web.site import LAST_WEEK, ODD_NAME, ODD_VALUES, WEEKS, complaints, fill, served
 

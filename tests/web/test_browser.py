@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from monitor.slices import Slice
+from monitor.domain.slices import Slice
 from monitor.web.report import write_report
 from tests.servers import require
 from tests.web.site import ATTACK, CHAT, ODD_NAME, WEEKS, complaints

@@ -5,10 +5,10 @@ from urllib.parse import urljoin
 import pytest
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, Silence
 from monitor.config.model import Config
-from monitor.metrics import DATA_ALERTS, METRICS
-from monitor.slices import OVERALL, Slice
+from monitor.domain.alerts import Alert, Silence
+from monitor.domain.metrics import DATA_ALERTS, METRICS
+from monitor.domain.slices import OVERALL, Slice
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.monitors import Status, save_status
 from monitor.store.schema import snapshots

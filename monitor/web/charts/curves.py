@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from monitor.domain.curves import Curve
 from monitor.measures.pooling import counts_at
-from monitor.snapshot import Snapshot
 from monitor.web.charts.figure import OTHER_LINES, Chart, Trace, axis, chart, line, marks, rounded
 from monitor.web.wording import number
 
@@ -22,10 +22,10 @@ _BINS = (12, 32)
 
 
 def curve_charts(
-    own: Snapshot,
+    own: Curve,
     name: str,
-    compared: tuple[str, Snapshot] | None,
-    challengers: Mapping[str, Snapshot],
+    compared: tuple[str, Curve] | None,
+    challengers: Mapping[str, Curve],
     thresholds: Mapping[str, float],
 ) -> tuple[Chart, Chart]:
     """The last trace of each is the point that the slider moves."""
@@ -46,15 +46,15 @@ def curve_charts(
                 style | {"x": recall, "y": precision, "line": style["line"] | {"shape": "vh"}}
             )
     for index, (label, threshold) in enumerate(thresholds.items()):
-        (caught, false, _), _ = counts_at(own, np.array([threshold]))
+        (tp, fp, _), _ = counts_at(own, np.array([threshold]))
         colour, symbol = _MARK_STYLES.get(label, ("--muted", _RULE_SYMBOLS[index % 6]))
         hover = f"{label}: {number(threshold, 'threshold')}"
         mark = marks(label, colour, symbol, 12, hovertext=hover, hoverinfo="text")
         # Where rules agree, the first one named lies on top.
         mark["zorder"] = len(thresholds) - index
-        recalled, flagged = [caught[0] / own.positives], caught[0] + false[0]
-        roc.append(mark | {"x": [false[0] / own.negatives], "y": recalled})
-        pr.append(mark | {"x": recalled, "y": [caught[0] / flagged if flagged else None]})
+        recalled, flagged = [tp[0] / own.positives], tp[0] + fp[0]
+        roc.append(mark | {"x": [fp[0] / own.negatives], "y": recalled})
+        pr.append(mark | {"x": recalled, "y": [tp[0] / flagged if flagged else None]})
     handle = marks("Slider", "--accent", "circle-open", 19, x=[], y=[], hoverinfo="skip")
     handle["marker"]["line"]["width"] = 2.5
     rate = _UNIT | {"hoverformat": ".1%"}
@@ -66,9 +66,7 @@ def curve_charts(
     )
 
 
-def score_chart(
-    own: Snapshot, compared: tuple[str, Snapshot] | None, threshold: float | None
-) -> Chart:
+def score_chart(own: Curve, compared: tuple[str, Curve] | None, threshold: float | None) -> Chart:
     """Each class's share in each bin, so that a rare class is as visible as a common one."""
     lowest, highest = float(own.thresholds[-1]), float(own.thresholds[0])
     rows = np.sum(own.counts, axis=0)

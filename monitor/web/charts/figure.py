@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 from typing import Any
 
-from monitor.slices import printable
+from monitor.domain.slices import printable
 
 Chart = dict[str, Any]
 Trace = dict[str, Any]

@@ -5,15 +5,15 @@ from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from typing import Any
 
-from monitor.alerts import Alert
-from monitor.metrics import METRICS, family, title
-from monitor.results import Figure
-from monitor.slices import Slice
+from monitor.domain.alerts import Alert
+from monitor.domain.metrics import METRICS, family, title
+from monitor.domain.results import Figure
+from monitor.domain.slices import Slice
+from monitor.domain.windows import Calendar
 from monitor.store.history import Point
 from monitor.store.windows import StoredWindow
 from monitor.web import wording
 from monitor.web.charts.figure import OTHER_LINES, Chart, Trace, chart, line, marks, plain, rounded
-from monitor.windows import Calendar
 
 _STATE_MARKS = {"firing": ("diamond", 10), "watch": ("triangle-up", 9), "undecided": ("circle", 5)}
 

@@ -5,14 +5,14 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, Silence
+from monitor.domain.alerts import Alert, Silence
+from monitor.domain.windows import Calendar
 from monitor.store.alerts import find_alerts
 from monitor.store.schema import alerts
 from monitor.store.windows import find_windows
 from monitor.web.charts.figure import Chart
 from monitor.web.views.scene import Scene
 from monitor.web.views.standing import Standing
-from monitor.windows import Calendar
 
 _SPELLS = 20
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from monitor.slices import Slice
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import STATES, Verdict
 from monitor.store.history import SliceRow, slice_rows
-from monitor.verdicts import STATES, Verdict
 from monitor.web import wording
 from monitor.web.views.scene import Scene
 

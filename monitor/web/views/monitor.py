@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from monitor.metrics import HEADLINE
-from monitor.slices import OVERALL
+from monitor.domain.metrics import HEADLINE
+from monitor.domain.slices import OVERALL
+from monitor.domain.verdicts import STATES
 from monitor.store.history import Point, SliceRow, slice_rows
-from monitor.verdicts import STATES
 from monitor.web.charts.figure import Chart
 from monitor.web.views.grids import HeatMap, Timeline, heat_map, timeline
 from monitor.web.views.scene import Scene

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, fingerprint
-from monitor.baselines import Baseline
-from monitor.slices import Slice
+from monitor.domain.alerts import Alert, fingerprint
+from monitor.domain.baselines import Baseline
+from monitor.domain.slices import Slice
 from monitor.store.alerts import find_alerts
 from monitor.store.baselines import load_baseline
 from monitor.store.history import Point, slice_history

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from monitor.alerts import Alert
+from monitor.domain.alerts import Alert
+from monitor.domain.curves import Curve
+from monitor.domain.metrics import HEADLINE, METRICS, family
+from monitor.domain.results import Result
+from monitor.domain.slices import CLASS_COLUMN, Slice
 from monitor.measures.pooling import pool
-from monitor.metrics import HEADLINE, METRICS, family
-from monitor.results import Result
-from monitor.slices import CLASS_COLUMN, Slice
-from monitor.snapshot import Snapshot
 from monitor.store.history import Point, slice_history
 from monitor.store.results import load_curves
 from monitor.store.windows import StoredWindow, find_windows, list_revisions
@@ -119,11 +119,11 @@ def _marked_thresholds(result: Result) -> dict[str, float]:
     return {label: value for label, value in values.items() if value is not None}
 
 
-def _curves(scene: Scene, revision_id: int, slice: Slice) -> dict[str, Snapshot]:
+def _curves(scene: Scene, revision_id: int, slice: Slice) -> dict[str, Curve]:
     return load_curves(scene.db, revision_id, [slice]).get(slice, {})
 
 
-def _baseline_curve(scene: Scene, slice: Slice) -> Snapshot | None:
+def _baseline_curve(scene: Scene, slice: Slice) -> Curve | None:
     baseline = scene.baseline
     if baseline is None:
         return None

@@ -8,14 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.alerts import Alert, Silence, silenced
 from monitor.config.model import Monitor
-from monitor.slices import OVERALL
+from monitor.domain.alerts import Alert, Silence, silenced
+from monitor.domain.slices import OVERALL
+from monitor.domain.verdicts import STATES, Verdict
 from monitor.store.alerts import active_silences, open_alerts
 from monitor.store.history import Point, slice_history
 from monitor.store.monitors import Status, load_status
 from monitor.store.windows import find_windows
-from monitor.verdicts import STATES, Verdict
 
 MONITOR_STATES = ("failing", "firing", "watch", "undecided", "new", "ok")
 """Worst first."""

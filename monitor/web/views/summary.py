@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from monitor.alerts import Alert
-from monitor.metrics import METRICS, family, title
-from monitor.slices import Slice, printable, spell
+from monitor.domain.alerts import Alert
+from monitor.domain.metrics import METRICS, family, title
+from monitor.domain.slices import Slice, printable, spell
+from monitor.domain.windows import Calendar
 from monitor.store.history import Point
 from monitor.web import wording
 from monitor.web.views.standing import Standing
-from monitor.windows import Calendar
 
 _NAMED_ALERTS = 2
 

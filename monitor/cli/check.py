@@ -1,4 +1,4 @@
-"""`check` and `backtest`: trying a config without storing or sending anything."""
+"""`rocwatch check`."""
 
 import sys
 from collections.abc import Iterator
@@ -14,18 +14,14 @@ from monitor.cli.options import (
     Format,
     FormatOption,
     MonitorOption,
-    ReportOption,
     as_of_time,
     chosen,
     read_config,
 )
-from monitor.cli.output import Columns, emit, print_table, window_date
-from monitor.cli.progress import progress
+from monitor.cli.output import Columns, emit, print_table
+from monitor.domain.slices import printable
 from monitor.errors import RocwatchError
-from monitor.logs import configure_logging
 from monitor.redact import scrub
-from monitor.slices import printable
-from monitor.tabular import Record
 
 _SLICES_SHOWN = 60
 
@@ -38,7 +34,7 @@ def check(
 ) -> None:
     """Try the config on the last closed window. Nothing is stored or sent."""
     now, settings = as_of_time(as_of), read_config(config)
-    from monitor.pipeline.preview import preview
+    from monitor.onboarding.preview import preview
     from monitor.store.database import Store
 
     previews, codes = [], [0]
@@ -100,47 +96,3 @@ def _remarks(seen: dict[str, Any]) -> Iterator[str]:
     if seen["missing_index"]:
         yield "The time column has no index, so each window scans the table. To add one:"
         yield f"  {seen['missing_index']}"
-
-
-def backtest(
-    config: ConfigOption = DEFAULT_CONFIG,
-    format: FormatOption = Format.table,
-    monitor: MonitorOption = None,
-    as_of: AsOfOption = None,
-    report: ReportOption = None,
-) -> None:
-    """Replay history and show what would have paged. Nothing is stored or sent."""
-    now, monitors = as_of_time(as_of), chosen(read_config(config), monitor)
-    from monitor.pipeline import backtest as replay
-
-    configure_logging(level="warning")
-    with replay.scratch_store() as store:
-        records = [
-            record
-            for each in monitors
-            for record in replay.backtest(store, each, now, progress(each.name))
-        ]
-        if report:
-            from monitor.web.report import write_report
-
-            write_report(store, monitors, report)
-    columns: Columns = {
-        "Monitor": "monitor",
-        "Window": window_date,
-        "Paged": "paged",
-        "Firing": lambda record: len(record["firing"]),
-        "New": _news,
-    }
-    emit(records, format, columns, "No window has closed yet.")
-    if format is Format.table and records:
-        paged = sum(record["paged"] for record in records)
-        print(f"\n{paged} of {len(records)} windows would have paged.")
-
-
-def _news(record: Record) -> str:
-    new = [
-        ("echo: " if alert["echo"] else "") + alert["summary"]
-        for alert in record["firing"]
-        if alert["new"]
-    ]
-    return "".join(new[:1]) + (f" (and {len(new) - 1} more)" if new[1:] else "")

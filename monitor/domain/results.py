@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from monitor.slices import OVERALL, Slice
-from monitor.windows import Window
+from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.windows import Window
 
 if TYPE_CHECKING:
-    from monitor.snapshot import Snapshot
+    from monitor.domain.curves import Curve
 
 ODDS_SHIFTS = (-7.0, -5.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0, 5.0, 7.0)
 """The changes in log odds of a positive at which `Result.pr_auc_by_odds` is given."""
@@ -59,7 +59,7 @@ class Result:
     """PR-AUC at each of ODDS_SHIFTS, so that it can be restated at another prevalence."""
     details: dict[str, Any] = field(default_factory=dict)
     """JSON-ready tables, such as the reliability curve."""
-    curves: "dict[str, Snapshot]" = field(default_factory=dict)
+    curves: "dict[str, Curve]" = field(default_factory=dict)
     """The model's own under '', and each challenger's under its name. Loaded only on request."""
 
     @property

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from monitor.metrics import METRICS
-from monitor.slices import Slice, spell
+from monitor.domain.metrics import METRICS
+from monitor.domain.slices import Slice, spell
 
 _PREFIX = "slice_"
 _CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from monitor.config.judging import Severity
-from monitor.metrics import DATA_ALERTS, family
-from monitor.slices import Slice
-from monitor.windows import Calendar
+from monitor.domain.metrics import DATA_ALERTS, family
+from monitor.domain.slices import Slice
+from monitor.domain.windows import Calendar
 
 
 def fingerprint(monitor: str, slice: Slice, metric: str) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from monitor.alerts import Alert
 from monitor.config.measures import Measures
 from monitor.config.model import Config, Monitor
+from monitor.domain.alerts import Alert
+from monitor.domain.results import Result, Revision
+from monitor.domain.slices import OVERALL, Slice
 from monitor.drift.case import Case
 from monitor.drift.data_checks import ONLY_POSITIVES
 from monitor.drift.judge import judge
@@ -15,8 +17,6 @@ from monitor.errors import InputError
 from monitor.measures.window import measure
 from monitor.pipeline import schedule
 from monitor.pipeline.files import baseline_results
-from monitor.results import Result, Revision
-from monitor.slices import OVERALL, Slice
 from monitor.source.sql import SqlSource
 
 

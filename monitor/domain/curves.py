@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Floats
+from monitor.domain.batch import Floats
 
 _POINT = np.dtype([("counts", "<f8", 4), ("spread", "<f4", 3)])
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Curve:
     """What is flagged at each threshold, from the highest to the lowest score.
 
     Counts are cumulative, and weighted where the rows are. The origin is implied.
@@ -47,24 +47,24 @@ class Snapshot:
         return points.tobytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Snapshot":
+    def from_bytes(cls, data: bytes) -> "Curve":
         points = np.frombuffer(data, dtype=_POINT)
-        thresholds, caught, false, pending = points["counts"].T.copy()
-        return cls(thresholds, caught, false, pending, points["spread"].T.copy())
+        thresholds, tp, fp, pending = points["counts"].T.copy()
+        return cls(thresholds, tp, fp, pending, points["spread"].T.copy())
 
     def record(self) -> dict[str, Any]:
         """Aligned JSON arrays. The first point flags nothing, so it has no threshold."""
-        caught = np.append(0.0, self.true_positives)
-        false = np.append(0.0, self.false_positives)
-        recall = _shares(caught, self.positives)
+        tp = np.append(0.0, self.true_positives)
+        fp = np.append(0.0, self.false_positives)
+        recall = _shares(tp, self.positives)
         return {
             "thresholds": [None, *self.thresholds.tolist()],
-            "true_positives": caught.tolist(),
-            "false_positives": false.tolist(),
-            "fpr": _shares(false, self.negatives),
+            "true_positives": tp.tolist(),
+            "false_positives": fp.tolist(),
+            "fpr": _shares(fp, self.negatives),
             "tpr": recall,
             "recall": recall,
-            "precision": _shares(caught, caught + false),
+            "precision": _shares(tp, tp + fp),
         }
 
 

@@ -14,9 +14,9 @@ from queue import Empty, SimpleQueue
 import uvicorn
 
 from monitor.config.model import Config
-from monitor.daemon import Daemon
 from monitor.errors import RocwatchError, StoreUnavailable
 from monitor.exporter import Exporter
+from monitor.server.daemon import Daemon
 from monitor.store.database import Store
 from monitor.web.app import create_app
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.slices import Cell
+from monitor.domain.slices import Cell
 
 Floats = NDArray[np.float64]
 

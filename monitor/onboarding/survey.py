@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from monitor import limits
-from monitor.config.draft import Findings
 from monitor.errors import InputError
-from monitor.source import catalog, discover
-from monitor.source.discover import Sample
+from monitor.onboarding import catalog, discover
+from monitor.onboarding.discover import Sample
+from monitor.onboarding.draft import Findings
 from monitor.source.engines import explained, open_engine
 from monitor.source.labels import POSITIVE_SPELLINGS, fold
 from monitor.source.values import find_column, listed

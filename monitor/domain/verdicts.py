@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from monitor.slices import Slice
+from monitor.domain.slices import Slice
 
 State = Literal["ok", "watch", "firing", "undecided"]
 STATES: tuple[State, ...] = ("firing", "watch", "undecided", "ok")

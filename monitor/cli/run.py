@@ -1,13 +1,13 @@
-"""`serve` and `run`."""
+"""`rocwatch run`."""
 
 import logging
 from collections.abc import Sequence
-from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from monitor.cli.log_options import LogFormat, LogFormatOption, LogLevel, LogLevelOption
 from monitor.cli.options import (
     DEFAULT_CONFIG,
     AsOfOption,
@@ -16,53 +16,17 @@ from monitor.cli.options import (
     as_of_time,
     chosen,
     opened,
-    read_config,
 )
 from monitor.cli.progress import progress
 from monitor.errors import LeaseLost, RocwatchError
-from monitor.logs import configure_logging
+from monitor.server.logs import configure_logging
 
 if TYPE_CHECKING:
     from monitor.config.model import Config
     from monitor.store.leases import Leases
 
+
 log = logging.getLogger(__name__)
-
-
-class LogFormat(StrEnum):
-    text = "text"
-    json = "json"
-
-
-class LogLevel(StrEnum):
-    debug = "debug"
-    info = "info"
-    warning = "warning"
-    error = "error"
-
-
-LogFormatOption = Annotated[
-    LogFormat,
-    typer.Option(envvar="ROCWATCH_LOG_FORMAT", case_sensitive=False, help="How to write logs."),
-]
-LogLevelOption = Annotated[
-    LogLevel,
-    typer.Option(envvar="ROCWATCH_LOG_LEVEL", case_sensitive=False, help="The least to log."),
-]
-
-
-def serve(
-    config: ConfigOption = DEFAULT_CONFIG,
-    log_format: LogFormatOption = LogFormat.text,
-    log_level: LogLevelOption = LogLevel.info,
-) -> None:
-    """Run the daemon: schedule, delivery, gauges and pages."""
-    configure_logging(log_format is LogFormat.json, log_level)
-    from monitor.service import Service
-
-    service = Service(partial(read_config, config))
-    with service.running():
-        service.wait()
 
 
 def run(

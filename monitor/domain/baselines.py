@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from monitor.config.judging import BaselineRule
-from monitor.slices import OVERALL, Slice
+from monitor.domain.slices import OVERALL, Slice
 
 
 @dataclass(frozen=True)

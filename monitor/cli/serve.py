@@ -1,0 +1,29 @@
+"""`rocwatch serve`."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from monitor.cli.log_options import LogFormat, LogFormatOption, LogLevel, LogLevelOption
+from monitor.cli.options import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    read_config,
+)
+from monitor.server.logs import configure_logging
+
+if TYPE_CHECKING:
+    pass
+
+
+def serve(
+    config: ConfigOption = DEFAULT_CONFIG,
+    log_format: LogFormatOption = LogFormat.text,
+    log_level: LogLevelOption = LogLevel.info,
+) -> None:
+    """Run the daemon: schedule, delivery, gauges and pages."""
+    configure_logging(log_format is LogFormat.json, log_level)
+    from monitor.server.service import Service
+
+    service = Service(partial(read_config, config))
+    with service.running():
+        service.wait()

@@ -1,0 +1,1 @@
+"""What `init` and `check` need to get a monitor started."""

@@ -1,0 +1,1 @@
+"""The `serve` process: its schedule, its HTTP server and its logs."""

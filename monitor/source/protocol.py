@@ -1,0 +1,37 @@
+"""What a pass asks of the place where a monitor's rows are."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
+
+from monitor.domain.batch import Batch
+from monitor.domain.windows import Window
+
+
+class Source(Protocol):
+    """One monitor's rows, for the length of one pass. All times are in UTC.
+
+    A call raises SourceUnavailable if the rows are out of reach, and InputError if the config or
+    the data is wrong.
+    """
+
+    def probe(self) -> None:
+        """Raise unless the monitor's columns could be read now. It reads no row."""
+
+    def first_time(self) -> datetime | None:
+        """The time of the earliest row, or None if there is no row."""
+
+    def last_time(self, period: Window) -> datetime | None:
+        """The time of the newest row in a period, or None if it has no row.
+
+        A row that has only a date counts as the last instant of that date.
+        """
+
+    def expect(self, windows: Sequence[Window]) -> None:
+        """Says which windows will be read next, in order, so that small ones can share a scan."""
+
+    def read(self, window: Window, negative: str | None = None) -> Batch:
+        """The window's rows. `negative` is an earlier window's `inferred_negative`, which holds."""
+
+    def cancel(self) -> None:
+        """Ends the running call at once, and fails every later one. Safe from any thread."""
