@@ -59,7 +59,7 @@ def is_settled(site, store, stage, since):
         windows = db.scalar(sa.select(sa.func.count()).select_from(schema.windows))
         finished = db.scalar(sa.select(schema.monitors.c.last_success_at))
         is_done = windows == stage * WEEKS_A_STAGE and finished and finished.timestamp() > since
-        return is_done and not undelivered(db)
+        return is_done and not undelivered(db, db.scalars(sa.select(schema.monitors.c.name)).all())
 
 
 def find_leader(daemons):

@@ -12,7 +12,7 @@ from monitor.domain.results import Revision
 from monitor.domain.windows import Window
 from monitor.drift.membership import start_baseline
 from monitor.measures.window import measure
-from monitor.notify.plan import Pager
+from monitor.notify.news import Pager
 from monitor.pipeline.history import History
 from monitor.pipeline.tracker import Tracker
 

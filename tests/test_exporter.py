@@ -18,7 +18,7 @@ from monitor.domain.verdicts import Verdict
 from monitor.domain.windows import Calendar
 from monitor.exporter import Exporter, Health, scrape
 from monitor.exporter.history import openmetrics
-from monitor.store import schema
+from monitor.store import owners, schema
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.database import Store
 from monitor.store.monitors import Status, add_generation, save_status
@@ -176,7 +176,8 @@ def test_open_alerts_say_whether_they_are_silenced(store):
     assert values(text, "open_alerts") == [2]
 
 
-def test_held_windows_the_outbox_and_the_process_are_shown(store):
+def test_held_windows_the_config_s_own_outbox_and_the_process_are_shown(store, monkeypatch):
+    monkeypatch.setattr(owners, "own_monitors", lambda *_: {"m"})
     generation = new_generation(store)
     for week in range(2):
         add_window(store, generation, result(), week=week)
@@ -186,6 +187,7 @@ def test_held_windows_the_outbox_and_the_process_are_shown(store):
     with store.write() as db:
         mark_checked(db, generation, WEEK.start, WEEK.end, held=True)
         rows = [row | {"id": str(n), "status": status} for n, status in enumerate(statuses)]
+        rows.append(row | {"id": "foreign", "status": "waiting", "monitor": "of another config"})
         db.execute(sa.insert(schema.outbox), rows)
 
     text = exporter_of(store, Health(True, 4, WEEK.end, False, {"m": WEEK.start})).render()

@@ -30,14 +30,14 @@ _WAIT_SECONDS = 40
 def send_tests(config_path: ConfigOption = DEFAULT_CONFIG, name: ReceiverOption = None) -> None:
     """Send a test notification to each receiver. It pages like a real one."""
     from monitor.cli.output import print_table
-    from monitor.notify.messages import send_test
+    from monitor.notify.probe import send_test
 
     config = read_config(config_path)
     if not config.receivers:
         raise InputError("receivers: the config has none, so there is nothing to test.")
     rows = []
     for receiver in _chosen(config, name):
-        outcomes = send_test(receiver, config.base_url)
+        outcomes = send_test(config, receiver)
         for index, failure in enumerate(outcomes):
             where = f"{receiver.name} url[{index}]" if outcomes[1:] else receiver.name
             outcome = failure.reason if failure else "accepted"
@@ -56,10 +56,12 @@ def list_notifications(
 ) -> None:
     """Notifications that are waiting or were refused, oldest first."""
     from monitor.cli.output import emit
-    from monitor.store.outbox import find_notifications, undelivered
+    from monitor.store import owners
+    from monitor.store.outbox import all_notifications, undelivered
 
     with opened(config_path) as (config, store), store.read() as db:
-        found = find_notifications(db) if everything else undelivered(db)
+        monitors = owners.own_monitors(db, config)
+        found = all_notifications(db, monitors) if everything else undelivered(db, monitors)
     found = [each for each in found if name in (None, each.receiver)]
     if not found:
         _chosen(config, name)  # A mistyped name must not pass for an empty queue.
@@ -82,6 +84,7 @@ def retry(config_path: ConfigOption = DEFAULT_CONFIG, name: ReceiverOption = Non
     from functools import partial
 
     from monitor.notify.delivery import deliver
+    from monitor.store import owners
     from monitor.store.leases import Leases
     from monitor.store.outbox import undelivered
 
@@ -92,7 +95,8 @@ def retry(config_path: ConfigOption = DEFAULT_CONFIG, name: ReceiverOption = Non
             list(pool.map(send, receivers))
         with store.read() as db:
             names = {receiver.name for receiver in receivers}
-            left = [each for each in undelivered(db) if each.receiver in names]
+            monitors = owners.own_monitors(db, config)
+            left = [each for each in undelivered(db, monitors) if each.receiver in names]
     if left:
         oldest = {each.receiver: each.last_error or "not tried yet" for each in reversed(left)}
         causes = "; ".join(f"{receiver}: {cause}" for receiver, cause in sorted(oldest.items()))

@@ -1,6 +1,6 @@
 """Prometheus gauges, built from the store."""
 
-from monitor.exporter.daemon import Health
+from monitor.exporter.operations import Health
 from monitor.exporter.scrape import Exporter
 
 __all__ = ["Exporter", "Health"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
-Labels = dict[str, str]
+LabelSet = dict[str, str]
 
 
 class Gauge(NamedTuple):
@@ -20,7 +20,7 @@ class Gauge(NamedTuple):
         return Metric(f"rocwatch_{stem}", self.help, "gauge" if stem == self.name else "counter")
 
 
-Sample = tuple[Gauge, Labels, float | None]
+Sample = tuple[Gauge, LabelSet, float | None]
 """A value of None is undefined, and gets no series."""
 
 
@@ -33,7 +33,7 @@ class Families(Collector):
             if value is not None:
                 self.add(gauge, labels, value)
 
-    def add(self, gauge: Gauge, labels: Labels, value: float, at: float | None = None) -> None:
+    def add(self, gauge: Gauge, labels: LabelSet, value: float, at: float | None = None) -> None:
         if gauge not in self._families:
             self._families[gauge] = gauge.family()
         self._families[gauge].add_sample(f"rocwatch_{gauge.name}", labels, value, at)

@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-import sqlalchemy as sa
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from monitor.config.model import Monitor
 from monitor.exporter.gauges import Families, Gauge, Sample
 from monitor.exporter.window import window_samples
+from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
 from monitor.store.results import load_verdicts
 from monitor.store.windows import list_windows, load_revision
@@ -22,7 +22,7 @@ _Series = dict[tuple[tuple[str, str], ...], "array[float]"]
 """By labels, times and values in turn. A year of large windows would not fit as objects."""
 
 
-def openmetrics(db: sa.Connection, monitors: Iterable[Monitor], now: datetime) -> Iterator[bytes]:
+def openmetrics(db: Transaction, monitors: Iterable[Monitor], now: datetime) -> Iterator[bytes]:
     """One sample of each series for each window, at the time that the window fell due."""
     gauges: dict[Gauge, _Series] = {}
     for monitor in monitors:
@@ -41,9 +41,7 @@ def openmetrics(db: sa.Connection, monitors: Iterable[Monitor], now: datetime) -
     yield _END
 
 
-def _history(
-    db: sa.Connection, monitor: Monitor, before: datetime
-) -> Iterator[tuple[float, Sample]]:
+def _history(db: Transaction, monitor: Monitor, before: datetime) -> Iterator[tuple[float, Sample]]:
     for stored in list_windows(db, load_status(db, monitor.name).generation_id):
         due = stored.window.end + monitor.labels.delay
         if due < before:

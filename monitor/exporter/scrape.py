@@ -8,27 +8,27 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
-import sqlalchemy as sa
 from prometheus_client import generate_latest
 
 from monitor.config.model import Config
 from monitor.domain.results import Revision
 from monitor.domain.verdicts import Verdicts
 from monitor.errors import StoreUnavailable
-from monitor.exporter.daemon import (
+from monitor.exporter.gauges import Families, Sample
+from monitor.exporter.operations import (
     Health,
     alert_samples,
     delivery_samples,
     monitor_samples,
     process_samples,
 )
-from monitor.exporter.gauges import Families, Sample
 from monitor.exporter.window import window_samples
-from monitor.store.database import Store
+from monitor.store.database import Store, Transaction
+from monitor.store.held import count_held
 from monitor.store.monitors import load_status
 from monitor.store.results import load_verdicts
-from monitor.store.schema import windows
 from monitor.store.windows import list_windows, load_revision
+from monitor.threads import in_background
 
 STORE_WAIT_SECONDS = 4.0
 """Well inside the 10 seconds that Prometheus gives a scrape by default."""
@@ -81,33 +81,23 @@ class Exporter:
 
     def _read_in_background(self) -> Future[None]:
         """Scrapes share one reading, so a store that hangs holds one thread and no scrape."""
-
-        def read(reading: Future[None]) -> None:
-            try:
-                with self._store.read() as db:
-                    self._snapshot = _read(db, self._config(), self._snapshot[0])
-            except Exception as error:
-                reading.set_exception(error)
-            else:
-                reading.set_result(None)
-
         with self._reading_lock:
             if self._reading is None or self._reading.done():
-                self._reading = Future()
-                # An executor's thread would hold up the process's exit.
-                threading.Thread(
-                    target=read, args=[self._reading], name="scrape", daemon=True
-                ).start()
+                self._reading = in_background("scrape", self._refresh)
             return self._reading
 
+    def _refresh(self) -> None:
+        with self._store.read() as db:
+            self._snapshot = _read(db, self._config(), self._snapshot[0])
 
-def _read(db: sa.Connection, config: Config, previous: _Latest) -> tuple[_Latest, list[Sample]]:
+
+def _read(db: Transaction, config: Config, previous: _Latest) -> tuple[_Latest, list[Sample]]:
     samples = [*alert_samples(db, config, datetime.now(UTC)), *delivery_samples(db, config)]
     identity, stored = {}, {}
     for monitor in config.monitors:
         status = load_status(db, monitor.name)
         newest = next(iter(list_windows(db, status.generation_id, newest=1)), None)
-        samples += monitor_samples(monitor, status, newest, _held(db, status.generation_id))
+        samples += monitor_samples(monitor, status, newest, count_held(db, status.generation_id))
         if newest:
             verdicts = load_verdicts(db, newest.revision_id)
             identity[monitor.name] = newest.revision_id, newest.read_at, verdicts
@@ -116,10 +106,3 @@ def _read(db: sa.Connection, config: Config, previous: _Latest) -> tuple[_Latest
         return previous, samples
     revisions = {name: load_revision(db, newest) for name, newest in stored.items()}
     return _Latest(identity, revisions), samples
-
-
-def _held(db: sa.Connection, generation_id: int | None) -> int:
-    query = sa.select(sa.func.count()).where(
-        windows.c.generation_id == generation_id, windows.c.held
-    )
-    return db.execute(query).scalar_one()

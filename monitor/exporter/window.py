@@ -9,7 +9,7 @@ from monitor.domain.metrics import METRICS
 from monitor.domain.results import Result, Revision
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict, Verdicts
-from monitor.exporter.gauges import Gauge, Labels, Sample
+from monitor.exporter.gauges import Gauge, LabelSet, Sample
 
 WINDOW_START = Gauge("window_start_timestamp_seconds", "Start of the latest stored window.")
 WINDOW_END = Gauge("window_end_timestamp_seconds", "End of the latest stored window.")
@@ -30,7 +30,7 @@ DETECTABLE = Gauge(
 )
 
 
-def labels_of(monitor: str, slice: Slice) -> Labels:
+def labels_of(monitor: str, slice: Slice) -> LabelSet:
     return {"monitor": monitor} | slice_labels(slice)
 
 
@@ -60,7 +60,7 @@ def figure_gauges(family: str) -> tuple[Gauge, Gauge, Gauge, Gauge]:
     )
 
 
-def _selector(labels: Labels) -> str:
+def _selector(labels: LabelSet) -> str:
     # A JSON string is also a PromQL string.
     return ", ".join(
         f"{name}={json.dumps(value, ensure_ascii=False)}"
@@ -69,7 +69,7 @@ def _selector(labels: Labels) -> str:
     )
 
 
-def _counts(labels: Labels, result: Result) -> Iterator[Sample]:
+def _counts(labels: LabelSet, result: Result) -> Iterator[Sample]:
     yield ROWS, labels, result.rows
     yield LABELLED, labels, result.labelled
     yield POSITIVES, labels, result.positives
@@ -80,7 +80,7 @@ def _counts(labels: Labels, result: Result) -> Iterator[Sample]:
         yield DIAGNOSIS, labels | {"diagnosis": diagnosis}, 1
 
 
-def _figures(labels: Labels, result: Result) -> Iterator[Sample]:
+def _figures(labels: LabelSet, result: Result) -> Iterator[Sample]:
     for name, figure in result.figures.items():
         if figure.value is None:
             continue
@@ -92,7 +92,7 @@ def _figures(labels: Labels, result: Result) -> Iterator[Sample]:
             yield gauge, own, value
 
 
-def _judgement(labels: Labels, verdict: Verdict) -> Iterator[Sample]:
+def _judgement(labels: LabelSet, verdict: Verdict) -> Iterator[Sample]:
     reason = {"reason": verdict.reason} if verdict.reason else {}
     yield VERDICT, labels | {"state": verdict.state} | reason, 1
     yield JUDGED, labels, verdict.value

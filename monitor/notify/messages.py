@@ -1,89 +1,102 @@
-"""Picks the body for a type of receiver, and addresses it."""
+"""Sending to a receiver that takes each notification as messages of its own, in order."""
 
-import base64
-import hmac
 import time
-from datetime import UTC, datetime, timedelta
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
-from monitor.config.receivers import Receiver, signing_key
-from monitor.notify.bodies import chat, pagerduty, webhook
-from monitor.notify.notice import Item, Notice, new_id
+from monitor.notify.attempts import concluded, due, persist
+from monitor.notify.notice import Item, Notice
+from monitor.notify.notifier import Notifier
 from monitor.notify.sender import Failure, Request, encode, post
+from monitor.store import outbox
+from monitor.store.database import Transaction
+from monitor.store.leases import Lease
+from monitor.store.outbox import Notification
 
-_PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
-_ALERTMANAGER_PATH = "/api/v2/alerts"
-_TEST_LIFETIME = timedelta(minutes=5)
+Bodies = dict[str, Any]
+"""What to post in turn, each under a name that is the same on every attempt."""
 
 
-def notice_bodies(notice: Notice, id: str, receiver: Receiver, base_url: str) -> dict[str, Any]:
-    """The bodies to post in turn, each under a name that is the same on every attempt."""
-    if receiver.routing_key:
-        return pagerduty.events(notice, receiver.routing_key.get_secret_value(), base_url)
-    if not (notice.raised or notice.resolved):
+class MessageNotifier(Notifier):
+    """A subclass need only say what its bodies are."""
+
+    default_url = ""
+    explains_refusals = False
+
+    @abstractmethod
+    def notice_bodies(self, notice: Notice, id: str) -> Bodies: ...
+
+    def advice_bodies(self, notification: Notification, changes: list[dict[str, Any]]) -> Bodies:
         return {}
-    if receiver.type == "slack":
-        return {"message": chat.slack(notice, base_url)}
-    if receiver.type == "teams":
-        return {"message": chat.teams(notice, base_url)}
-    return {"message": webhook.alerts(notice, id, receiver.name, base_url)}
 
+    def headers(self, id: str, content: bytes) -> dict[str, str]:
+        """Those of Standard Webhooks. The timestamp is new on each attempt."""
+        return {"webhook-id": id, "webhook-timestamp": str(int(time.time()))}
 
-def send_body(receiver: Receiver, id: str, body: Any) -> Failure | None:
-    """Post to a receiver that has one address."""
-    (url,) = addresses(receiver)
-    content = encode(body)
-    return post(receiver, [Request(url, content, _identify(receiver, id, content))])[0]
+    def is_due(self, db: Transaction, monitors: Collection[str], eager: bool) -> bool:
+        return bool(due(outbox.queue_of(db, monitors, self.receiver.name), eager))
 
+    def send_due(self, lease: Lease, monitors: Collection[str], eager: bool) -> None:
+        # The last holder of the lease may have sent some of it.
+        with lease.store.read() as db:
+            queue = due(outbox.queue_of(db, monitors, self.receiver.name), eager)
+        for notification in queue:
+            with lease.store.read() as db:
+                bodies = self._bodies(db, notification)
+            if bodies:
+                notification = self._send(notification, bodies, eager)
+            else:
+                notification = replace(
+                    notification,
+                    status="delivered",
+                    delivered_at=datetime.now(UTC),
+                    last_error="not sent: it held nothing that this receiver still needed",
+                )
+            # Marked last, so a crash repeats a notification instead of losing it.
+            with lease.write() as db:
+                outbox.save_progress(db, notification)
+            if notification.status == "waiting":
+                return
 
-def addresses(receiver: Receiver) -> list[str]:
-    urls = [url.get_secret_value() for url in receiver.url]
-    if receiver.type == "alertmanager":
-        return [_with_api_path(url) for url in urls]
-    return urls or [_PAGERDUTY_URL]
+    def send_test(self, item: Item) -> list[Failure | None]:
+        id = item.incident
+        notice = Notice("test", [item], new=[item.fingerprint], raised=[id])
+        (body,) = self.notice_bodies(notice, id).values()
+        return [self._post(id, body)]
 
+    def _bodies(self, db: Transaction, notification: Notification) -> Bodies:
+        """Less whatever would undo a later notification."""
+        content = outbox.content_of(db, notification)
+        overtakers = reversed(outbox.overtakers(db, notification))
+        later = (outbox.content_of(db, each) for each in overtakers)
+        if "advice" in content:
+            newer = [change.get("slice") for each in later for change in each.get("advice", ())]
+            changes = [change for change in content["advice"] if change.get("slice") not in newer]
+            return self.advice_bodies(notification, changes) if changes else {}
+        notice = Notice.from_json(content["notice"])
+        if latest := next((each["notice"] for each in later if "notice" in each), None):
+            notice = notice.brought_up_to(Notice.from_json(latest))
+        return self.notice_bodies(notice, notification.id)
 
-def send_test(receiver: Receiver, base_url: str) -> list[Failure | None]:
-    """Post one made-up alert, past routing and the outbox. The outcome for each address."""
-    id, now = new_id(), datetime.now(UTC)
-    item = Item(
-        id="",
-        fingerprint=id[-16:],
-        incident=id,
-        is_echo=False,
-        severity="info",
-        labels={
-            "alertname": "RocwatchTest",
-            "severity": "info",
-            "monitor": "test",
-            "metric": "test",
-            "level": "overall",
-        },
-        annotations={"summary": "This is a test notification from rocwatch. Nothing is wrong."},
-        starts_at=now.isoformat(timespec="seconds"),
-        ends_at=None,
-    )
-    if receiver.type == "alertmanager":
-        body = encode([webhook.alert(item, base_url, (now + _TEST_LIFETIME).isoformat())])
-        return post(receiver, [Request(url, body, {}) for url in addresses(receiver)])
-    notice = Notice("test", [item], [], new=[item.fingerprint], muted={}, raised=[id], closed=[])
-    (message,) = notice_bodies(notice, id, receiver, base_url).values()
-    return [send_body(receiver, id, message)]
+    def _send(self, notification: Notification, bodies: Bodies, eager: bool) -> Notification:
+        accepted = list(notification.accepted)
 
+        def attempt() -> Failure | None:
+            for name, body in bodies.items():
+                if name not in accepted:
+                    if failure := self._post(notification.id, body):
+                        return failure
+                    accepted.append(name)
+            return None
 
-def _identify(receiver: Receiver, id: str, content: bytes) -> dict[str, str]:
-    """The Standard Webhooks headers. The timestamp, and so the signature, is new each time."""
-    timestamp = str(int(time.time()))
-    headers = {"webhook-id": id, "webhook-timestamp": timestamp}
-    if receiver.secret:
-        signed = f"{id}.{timestamp}.".encode() + content
-        signature = hmac.digest(signing_key(receiver.secret), signed, "sha256")
-        headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
-    return headers
+        failure, tries = persist(attempt, eager)
+        return concluded(replace(notification, accepted=tuple(accepted)), failure, tries)
 
-
-def _with_api_path(url: str) -> str:
-    parts = urlsplit(url)
-    prefix = parts.path.rstrip("/").removesuffix(_ALERTMANAGER_PATH)
-    return parts._replace(path=prefix + _ALERTMANAGER_PATH).geturl()
+    def _post(self, id: str, body: Any) -> Failure | None:
+        url = self.receiver.url[0].get_secret_value() if self.receiver.url else self.default_url
+        content = encode(body)
+        request = Request(url, content, self.headers(id, content), self.explains_refusals)
+        return post(self.receiver, [request])[0]

@@ -1,9 +1,14 @@
-"""What a notification says, before it is shaped for one type of receiver."""
+"""What a notification says, before it is shaped for one type of receiver.
 
-from dataclasses import dataclass, replace
+It is stored by its fields' names, so a new field needs a default, for the rows that lack it.
+"""
+
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
+
+from pydantic import TypeAdapter
 
 from monitor.config.judging import Severity
 from monitor.domain.alerts import Alert
@@ -76,25 +81,27 @@ class Notice:
 
     monitor: str
     firing: list[Item]
-    resolved: list[Item]
-    new: list[str]
+    resolved: list[Item] = field(default_factory=list)
+    new: list[str] = field(default_factory=list)
     """The fingerprints, among `firing`, that are the reason for the notification."""
-    muted: dict[str, str]
+    muted: dict[str, str] = field(default_factory=dict)
     """The incident of each fingerprint that was told and is open, but is now held back."""
-    raised: list[str]
+    raised: list[str] = field(default_factory=list)
     """The incidents to draw attention to."""
-    closed: list[str]
+    closed: list[str] = field(default_factory=list)
     """The incidents whose last alert has resolved."""
 
-    def to_json(self) -> dict[str, Any]:
-        items = {name: list(map(vars, getattr(self, name))) for name in ("firing", "resolved")}
-        return vars(self) | items
+    def to_json(self) -> Any:
+        return _STORED.dump_python(self)
 
     @staticmethod
-    def from_json(content: dict[str, Any]) -> "Notice":
-        items = {name: [Item(**item) for item in content[name]] for name in ("firing", "resolved")}
-        fields: dict[str, Any] = content | items
-        return Notice(**fields)
+    def from_json(content: Any) -> "Notice":
+        return _STORED.validate_python(content)
+
+    @property
+    def has_news(self) -> bool:
+        """It may have none once it is brought up to a later notice."""
+        return bool(self.raised or self.resolved)
 
     @property
     def headline(self) -> str:
@@ -131,6 +138,9 @@ class Notice:
             raised=[incident for incident in self.raised if incident in incidents],
             closed=self.closed,
         )
+
+
+_STORED = TypeAdapter(Notice)
 
 
 def _text(fact: Any) -> str:

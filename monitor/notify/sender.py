@@ -3,12 +3,12 @@
 import json
 import logging
 import ssl
-import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPException, responses
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -18,6 +18,7 @@ import urllib3
 
 from monitor.config.receivers import Receiver
 from monitor.redact import MASK, scrub
+from monitor.threads import in_background
 
 # urllib3 logs each request's path, and a webhook's path is its password.
 logging.getLogger("urllib3").setLevel(logging.CRITICAL + 1)
@@ -27,8 +28,6 @@ _PASSING_STATUSES = (408, 425, 429)
 _MENDABLE_STATUSES = (401, 403, 404)
 _LONGEST_RETRY_AFTER_SECONDS = 3_600
 _STRAGGLER_SECONDS = 2.0
-# These explain a refusal in a few words. Other servers may echo the request, secrets and all.
-_EXPLAINING_TYPES = ("slack", "pagerduty", "alertmanager")
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Request:
     url: str
     body: bytes
     headers: Mapping[str, str]
+    explains_refusals: bool = False
+    """The server says why in a few words. Others may echo the request, secrets and all."""
 
 
 def encode(body: Any) -> bytes:
@@ -58,7 +59,8 @@ def post(receiver: Receiver, requests: Sequence[Request]) -> list[Failure | None
     """
     timeout = receiver.timeout.total_seconds()
     deadline = time.monotonic() + timeout
-    outcomes = [_start(receiver, request) for request in requests]
+    # Socket timeouts bound neither a name lookup nor a dripping answer, so threads are used.
+    outcomes = [in_background("request", partial(_attempt, receiver, each)) for each in requests]
     pending = set(outcomes)
     while pending and (left := deadline - time.monotonic()) > 0:
         done, pending = wait(pending, left, FIRST_COMPLETED)
@@ -67,19 +69,12 @@ def post(receiver: Receiver, requests: Sequence[Request]) -> list[Failure | None
     return [Failure("no answer in time") if each in pending else each.result() for each in outcomes]
 
 
-def _start(receiver: Receiver, request: Request) -> "Future[Failure | None]":
-    """Socket timeouts bound neither a name lookup nor a dripping answer, so a thread is used."""
-    outcome: Future[Failure | None] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(_exchange(receiver, request))
-        except Exception as error:
-            # Whatever it is, its text may quote the URL, so it must not reach a traceback.
-            outcome.set_result(Failure(_network_cause(error)))
-
-    threading.Thread(target=work, name="request", daemon=True).start()
-    return outcome
+def _attempt(receiver: Receiver, request: Request) -> Failure | None:
+    try:
+        return _exchange(receiver, request)
+    except Exception as error:
+        # Whatever it is, its text may quote the URL, so it must not reach a traceback.
+        return Failure(_network_cause(error))
 
 
 def _exchange(receiver: Receiver, request: Request) -> Failure | None:
@@ -100,7 +95,7 @@ def _exchange(receiver: Receiver, request: Request) -> Failure | None:
             preload_content=False,
         )
         with response:
-            return None if 200 <= response.status < 300 else _failure(receiver, request, response)
+            return None if 200 <= response.status < 300 else _failure(request, response)
 
 
 def _pool(url: urllib3.util.Url) -> urllib3.PoolManager:
@@ -120,12 +115,12 @@ def _credentials(url: urllib3.util.Url, kind: str) -> dict[str, str]:
     return urllib3.make_headers(**pair)
 
 
-def _failure(receiver: Receiver, request: Request, response: urllib3.BaseHTTPResponse) -> Failure:
+def _failure(request: Request, response: urllib3.BaseHTTPResponse) -> Failure:
     status = response.status
     reason = f"HTTP {status} {responses.get(status, '')}".rstrip()
     if 300 <= status < 400:
         reason += "; redirects are not followed, so give the final URL"
-    elif receiver.type in _EXPLAINING_TYPES and (explanation := _explanation(request, response)):
+    elif request.explains_refusals and (explanation := _explanation(request, response)):
         reason += f": {explanation}"
     if status in _MENDABLE_STATUSES:
         return Failure(reason, permanent=True, retry_after_seconds=_LONGEST_RETRY_AFTER_SECONDS)

@@ -10,7 +10,7 @@ from typing import Any
 from monitor.config.model import Monitor
 from monitor.domain.alerts import Alert
 from monitor.errors import InputError
-from monitor.notify.plan import Pager
+from monitor.notify.news import Pager
 from monitor.pipeline.generations import current_generation
 from monitor.pipeline.run import Track, monitor_lease
 from monitor.pipeline.work import Work

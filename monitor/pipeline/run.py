@@ -86,7 +86,7 @@ def run_monitor(
             save_status(
                 db, Status(monitor.name, status.generation_id, now, duration, status.failures)
             )
-            _conclude(db, config, monitor, findings, as_of, behind=False)
+            _conclude(db, config, monitor, findings, as_of)
 
 
 def tidy(config: Config, leases: Leases) -> None:
@@ -206,7 +206,7 @@ def _record_failure(
         firing: Findings = {
             key: found for key, found in findings.items() if isinstance(found, Firing)
         }
-        _conclude(db, config, monitor, firing, as_of, behind=waiting <= due)
+        _conclude(db, config, monitor, firing, as_of)
 
 
 def _conclude(
@@ -215,10 +215,9 @@ def _conclude(
     monitor: Monitor,
     findings: Findings,
     as_of: datetime,
-    behind: bool,
 ) -> None:
     for key in findings:
         if setting_for(monitor, *key) == "off":
             findings[key] = Clear("bound removed")
     save_alerts(db, transitions(monitor, by_key(open_alerts(db, monitor.name)), findings, as_of))
-    announce(db, config, monitor.name, datetime.now(UTC), behind=behind)
+    announce(db, config, monitor.name, datetime.now(UTC))

@@ -1,8 +1,9 @@
 """Alerts and silences."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -10,6 +11,8 @@ from monitor.domain.alerts import Alert, Silence
 from monitor.domain.slices import Slice
 from monitor.store.database import upsert
 from monitor.store.schema import alerts, silences
+
+_FINGERPRINTS_A_QUERY = 5_000
 
 
 def save_alerts(db: sa.Connection, changed: Iterable[Alert]) -> None:
@@ -29,17 +32,66 @@ def save_alerts(db: sa.Connection, changed: Iterable[Alert]) -> None:
 
 def open_alerts(db: sa.Connection, monitor: str | None = None) -> list[Alert]:
     """Those of one monitor, or of all; causes come before their echoes."""
-    conditions = [] if monitor is None else [alerts.c.monitor == monitor]
-    return sorted(find_alerts(db, alerts.c.resolved_at.is_(None), *conditions), key=Alert.sort_key)
+    monitors = None if monitor is None else [monitor]
+    return sorted(find_alerts(db, monitors, status="firing"), key=Alert.sort_key)
 
 
 def find_alerts(
+    db: sa.Connection,
+    monitors: Collection[str] | None = None,
+    *,
+    status: Literal["firing", "resolved"] | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Alert]:
+    """Of these monitors, or of all: open ones first, then the newest, causes before echoes."""
+    conditions: list[sa.ColumnElement[bool]] = []
+    if monitors is not None:
+        conditions.append(alerts.c.monitor.in_(monitors))
+    if status:
+        is_open = alerts.c.resolved_at.is_(None)
+        conditions.append(is_open if status == "firing" else ~is_open)
+    return _find(db, *conditions, limit=limit, offset=offset)
+
+
+def load_alert(db: sa.Connection, alert_id: str) -> Alert | None:
+    # PostgreSQL would refuse a NUL.
+    return None if "\0" in alert_id else next(iter(_find(db, alerts.c.id == alert_id)), None)
+
+
+def spells_of(
+    db: sa.Connection, fingerprint: str, reaching: datetime | None = None, limit: int | None = None
+) -> list[Alert]:
+    """Each time that an alert opened, newest first. `reaching` drops those last seen before it."""
+    recent = alerts.c.window_start >= reaching if reaching else sa.true()
+    return _find(db, alerts.c.fingerprint == fingerprint, recent, limit=limit)
+
+
+def latest_spells(db: sa.Connection, fingerprints: Sequence[str]) -> dict[str, Alert]:
+    """By fingerprint. One that is not stored is absent."""
+    latest: dict[str, Alert] = {}
+    for start in range(0, len(fingerprints), _FINGERPRINTS_A_QUERY):
+        batch = fingerprints[start : start + _FINGERPRINTS_A_QUERY]
+        for alert in _find(db, alerts.c.fingerprint.in_(batch)):
+            latest.setdefault(alert.fingerprint, alert)
+    return latest
+
+
+def save_silence(db: sa.Connection, silence: Silence) -> None:
+    upsert(db, silences, [asdict(silence)])
+
+
+def active_silences(db: sa.Connection, now: datetime) -> list[Silence]:
+    query = sa.select(silences).where(silences.c.ends_at > now).order_by(silences.c.ends_at)
+    return [Silence(**row._mapping) for row in db.execute(query)]
+
+
+def _find(
     db: sa.Connection,
     *conditions: sa.ColumnElement[bool],
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Alert]:
-    """Open ones first, then the newest, with causes before their echoes."""
     query = sa.select(*(column for column in alerts.c if column.name != "fingerprint"))
     query = query.where(*conditions).order_by(
         alerts.c.resolved_at.is_not(None),
@@ -53,12 +105,3 @@ def find_alerts(
     )
     rows = db.execute(query.limit(limit).offset(offset)).mappings()
     return [Alert(**{**row, "slice": Slice.from_json(row["slice"])}) for row in rows]
-
-
-def save_silence(db: sa.Connection, silence: Silence) -> None:
-    upsert(db, silences, [asdict(silence)])
-
-
-def active_silences(db: sa.Connection, now: datetime) -> list[Silence]:
-    query = sa.select(silences).where(silences.c.ends_at > now).order_by(silences.c.ends_at)
-    return [Silence(**row._mapping) for row in db.execute(query)]

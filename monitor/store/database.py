@@ -16,6 +16,7 @@ from pydantic_core import from_json, to_json
 from monitor.errors import StoreUnavailable
 from monitor.redact import scrub
 from monitor.store.migrate import check_format, migrate
+from monitor.store.schema import monitors
 
 # A writer that is paused inside a transaction must lose its row locks before its lease runs out.
 _IDLE_LIMIT = sa.text("SET LOCAL idle_in_transaction_session_timeout = '20s'")
@@ -24,6 +25,9 @@ _JSON: dict[str, Any] = {
     "json_serializer": lambda value: to_json(value, ensure_ascii=True).decode(),
     "json_deserializer": from_json,
 }
+
+Transaction = sa.Connection
+"""What `Store.read` and `Store.write` give. Outside the store it is only handed to queries."""
 
 
 class Store:
@@ -52,15 +56,20 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def read(self) -> AbstractContextManager[sa.Connection]:
+    def read(self) -> AbstractContextManager[Transaction]:
         """A transaction in which every query sees the same moment."""
         self._migrate()
         return self._transaction(writes=False)
 
-    def write(self) -> AbstractContextManager[sa.Connection]:
+    def write(self) -> AbstractContextManager[Transaction]:
         """A transaction that commits whole or not at all. Work under a lease uses `Lease.write`."""
         self._migrate()
         return self._transaction(writes=True)
+
+    def ping(self) -> None:
+        """Raise unless a table can be read."""
+        with self.read() as db:
+            db.execute(sa.select(monitors.c.name).limit(1)).all()
 
     def probe(self) -> None:
         """Raise unless the store can be used. It changes nothing, and creates no file."""

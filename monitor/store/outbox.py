@@ -1,21 +1,23 @@
-"""Notifications on their way out, and what each receiver has been told."""
+"""Notifications on their way out.
+
+Configs that share a store may name their receivers alike, so queries take the monitors to cover.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
-from zlib import crc32
 
 import sqlalchemy as sa
 
-from monitor.store.database import upsert
-from monitor.store.schema import announced, outbox, outbox_alerts
+from monitor.store.schema import outbox, outbox_alerts
 
-Status = Literal["waiting", "delivered", "refused", "shelved"]
+DeliveryStatus = Literal["waiting", "delivered", "refused", "shelved"]
 """`shelved` is undelivered, for a receiver that has left the config. It goes if that returns."""
 
 _UNDELIVERED = outbox.c.status.in_(["waiting", "refused"])
 _UNSENT = ["waiting", "refused", "shelved"]
+_PROGRESS = ("summary", "accepted", "asked_to_wait")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Notification:
     receiver: str
     monitor: str
     created_at: datetime
-    status: Status
+    status: DeliveryStatus
     attempts: int
     next_attempt_at: datetime
     last_error: str | None
@@ -65,7 +67,7 @@ class Depth:
     oldest_waiting_at: datetime | None = None
 
 
-def outbox_depths(db: sa.Connection) -> dict[str, Depth]:
+def outbox_depths(db: sa.Connection, monitors: Collection[str]) -> dict[str, Depth]:
     """By receiver. One with nothing undelivered is absent."""
     waiting = outbox.c.status == "waiting"
     query = sa.select(
@@ -74,29 +76,34 @@ def outbox_depths(db: sa.Connection) -> dict[str, Depth]:
         sa.func.count().filter(~waiting),
         sa.func.min(outbox.c.created_at).filter(waiting),
     )
-    rows = db.execute(query.where(_UNDELIVERED).group_by(outbox.c.receiver))
+    rows = db.execute(query.where(_UNDELIVERED, _of(monitors)).group_by(outbox.c.receiver))
     return {row[0]: Depth(row[1], row[2], row[3]) for row in rows}
 
 
-def undelivered(db: sa.Connection) -> list[Notification]:
+def all_notifications(db: sa.Connection, monitors: Collection[str]) -> list[Notification]:
+    """Oldest first."""
+    return _find(db, _of(monitors))
+
+
+def undelivered(db: sa.Connection, monitors: Collection[str]) -> list[Notification]:
     """The waiting and the refused, oldest first."""
-    return find_notifications(db, _UNDELIVERED)
+    return _find(db, _UNDELIVERED, _of(monitors))
 
 
 def deliveries_of(db: sa.Connection, alert_id: str) -> list[Notification]:
     """The notifications that carry an alert, oldest first."""
     carriers = sa.select(outbox_alerts.c.sequence).where(outbox_alerts.c.alert_id == alert_id)
-    return find_notifications(db, outbox.c.sequence.in_(carriers))
+    return _find(db, outbox.c.sequence.in_(carriers))
 
 
-def queue_of(db: sa.Connection, receiver: str) -> list[Notification]:
+def queue_of(db: sa.Connection, monitors: Collection[str], receiver: str) -> list[Notification]:
     """All that a receiver has not accepted, in the order of sending."""
-    return find_notifications(db, outbox.c.status.in_(_UNSENT), outbox.c.receiver == receiver)
+    return _find(db, outbox.c.status.in_(_UNSENT), outbox.c.receiver == receiver, _of(monitors))
 
 
 def overtakers(db: sa.Connection, notification: Notification) -> list[Notification]:
     """The monitor's later notifications that may have reached the receiver, in whole or part."""
-    later = find_notifications(
+    later = _find(
         db,
         outbox.c.sequence > notification.sequence,
         outbox.c.receiver == notification.receiver,
@@ -104,19 +111,6 @@ def overtakers(db: sa.Connection, notification: Notification) -> list[Notificati
         outbox.c.attempts > 0,
     )
     return [each for each in later if each.status != "refused" or each.accepted]
-
-
-def find_notifications(
-    db: sa.Connection, *conditions: sa.ColumnElement[bool]
-) -> list[Notification]:
-    """Oldest first."""
-    query = sa.select(*(column for column in outbox.c if column.name != "content"))
-    found = []
-    for row in db.execute(query.where(*conditions).order_by(outbox.c.sequence)).mappings():
-        fields = {**row, **row["progress"], "accepted": tuple(row["progress"].get("accepted", ()))}
-        del fields["progress"]
-        found.append(Notification(**fields))
-    return found
 
 
 def content_of(db: sa.Connection, notification: Notification) -> Any:
@@ -157,20 +151,24 @@ def save_progress(db: sa.Connection, notification: Notification) -> None:
         sa.update(outbox)
         .where(outbox.c.id == notification.id)
         .values(
-            progress={name: fields[name] for name in ("summary", "accepted", "asked_to_wait")},
+            progress={name: fields[name] for name in _PROGRESS},
             **{name: fields[name] for name in columns},
         )
     )
 
 
-def shelve_others(db: sa.Connection, receivers: Collection[str]) -> int:
+def shelve_others(db: sa.Connection, monitors: Collection[str], receivers: Collection[str]) -> int:
     """Set aside what is undelivered to any receiver but these. Returns how many there were."""
-    strays = sa.update(outbox).where(_UNDELIVERED, outbox.c.receiver.not_in(receivers))
+    strays = sa.update(outbox).where(
+        _UNDELIVERED, _of(monitors), outbox.c.receiver.not_in(receivers)
+    )
     return db.execute(strays.values(status="shelved")).rowcount
 
 
-def delete_delivered(db: sa.Connection, before: datetime) -> None:
-    """Delete what was delivered before that time.
+def delete_delivered(
+    db: sa.Connection, before: datetime, monitors: Collection[str] | None = None
+) -> None:
+    """Delete what was delivered before that time, of these monitors or else of all.
 
     One that overtook an undelivered notification is kept: it shows what in that one is stale.
     """
@@ -182,29 +180,24 @@ def delete_delivered(db: sa.Connection, before: datetime) -> None:
         earlier.c.sequence < outbox.c.sequence,
     )
     old = sa.select(outbox.c.sequence).where(outbox.c.delivered_at < before, ~overtook)
+    if monitors is not None:
+        old = old.where(_of(monitors))
     db.execute(sa.delete(outbox_alerts).where(outbox_alerts.c.sequence.in_(old)))
     db.execute(sa.delete(outbox).where(outbox.c.sequence.in_(old.correlate(None))))
 
 
-def lock_announcements(db: sa.Connection, monitor: str) -> None:
-    """Until the commit, keep other transactions from announcing the same change."""
-    # SQLite has one writer at a time as it is.
-    if db.dialect.name == "postgresql":
-        key = sa.literal(crc32(f"{announced.name} {monitor}".encode()), sa.BigInteger)
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+def _of(monitors: Collection[str]) -> sa.ColumnElement[bool]:
+    return outbox.c.monitor.in_(monitors)
 
 
-def announced_of_monitor(db: sa.Connection, monitor: str) -> dict[str, Any]:
-    """The saved state, by receiver."""
-    query = sa.select(announced.c.receiver, announced.c.state).where(announced.c.monitor == monitor)
-    return {row.receiver: row.state for row in db.execute(query)}
-
-
-def announced_to_receiver(db: sa.Connection, receiver: str) -> dict[str, Any]:
-    """The saved state, by monitor."""
-    query = sa.select(announced).where(announced.c.receiver == receiver)
-    return {row.monitor: row.state for row in db.execute(query)}
-
-
-def save_announced(db: sa.Connection, receiver: str, monitor: str, state: dict[str, Any]) -> None:
-    upsert(db, announced, [{"receiver": receiver, "monitor": monitor, "state": state}])
+def _find(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Notification]:
+    """Oldest first."""
+    query = sa.select(*(column for column in outbox.c if column.name != "content"))
+    found = []
+    for row in db.execute(query.where(*conditions).order_by(outbox.c.sequence)).mappings():
+        fields = dict(row)
+        progress = fields.pop("progress")
+        fields |= {name: progress[name] for name in _PROGRESS if name in progress}
+        fields["accepted"] = tuple(fields.get("accepted", ()))
+        found.append(Notification(**fields))
+    return found

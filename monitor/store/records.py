@@ -14,7 +14,7 @@ from monitor.domain.slices import Slice
 from monitor.store.alerts import active_silences, find_alerts, open_alerts
 from monitor.store.monitors import load_generations, load_status
 from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
-from monitor.store.schema import alerts, results, snapshots, verdicts
+from monitor.store.schema import results, snapshots, verdicts
 from monitor.store.windows import StoredWindow, find_windows, list_revisions
 
 Record = dict[str, Any]
@@ -91,12 +91,11 @@ def alert_records(
 ) -> Iterator[Record]:
     """The open alerts, followed by those that have ended if `ended` is set."""
     calendars = {monitor.name: monitor.window.calendar for monitor in monitors}
-    conditions: list[sa.ColumnElement[bool]] = [alerts.c.monitor.in_(calendars)]
-    if not ended:
-        conditions.append(alerts.c.resolved_at.is_(None))
     silences = active_silences(db, datetime.now(UTC))
     held_back = silenced(open_alerts(db), silences) if silences else {}
-    for alert in find_alerts(db, *conditions, limit=limit, offset=offset):
+    for alert in find_alerts(
+        db, calendars, status=None if ended else "firing", limit=limit, offset=offset
+    ):
         is_silenced = alert.status == "firing" and alert.fingerprint in held_back
         yield alert.record(calendars[alert.monitor]) | {"silenced": is_silenced}
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from typing import Annotated, Any, Literal
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,12 +13,13 @@ from monitor.config.matchers import parse_matchers
 from monitor.config.model import Monitor
 from monitor.domain.slices import Slice
 from monitor.errors import InputError
+from monitor.store.database import Transaction
 from monitor.store.monitors import load_generations
 from monitor.store.records import Record, Selection, alert_records, curve_records, result_records
 from monitor.web import api_shapes as shapes
 from monitor.web.lookup import NotFound, find_monitor, find_window
 from monitor.web.serving import config_of, csv_download, reading
-from monitor.web.views.standing import standing_of
+from monitor.web.views.monitor_summary import summary_of
 
 router = APIRouter(prefix="/api/v1", responses=shapes.FAULTS)
 
@@ -79,7 +79,7 @@ def monitors(request: Request, query: Annotated[Paging, Query()]) -> Response:
     """Each monitor's state and health."""
     chosen = _chosen(request, query)[query.offset : query.offset + query.limit + 1]
     with reading(request) as db:
-        return _answer(request, query, (standing_of(db, each).record() for each in chosen))
+        return _answer(request, query, (summary_of(db, each).record() for each in chosen))
 
 
 @router.get("/results", responses=shapes.listing(shapes.Result))
@@ -145,7 +145,7 @@ def _select(
 
 
 def _refuse_unknown_names(
-    db: sa.Connection, chosen: Sequence[Monitor], query: ResultQuery, selection: Selection
+    db: Transaction, chosen: Sequence[Monitor], query: ResultQuery, selection: Selection
 ) -> None:
     """An empty answer to a mistyped name would read as "nothing is wrong"."""
     known = (each.id for monitor in chosen for each in load_generations(db, monitor.name))

@@ -26,6 +26,8 @@ class Monitor(_Open):
     window_start: datetime | None
     """The newest stored window."""
     last_success_at: datetime | None
+    """When the source last answered."""
+    failing_since: datetime | None
     next_run_at: datetime | None
     last_error: str | None
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib.metadata import version
 
-import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
@@ -13,7 +12,6 @@ from starlette.middleware.gzip import GZipMiddleware
 from monitor.config.model import Config
 from monitor.errors import InputError, StoreUnavailable
 from monitor.store.database import Store
-from monitor.store.schema import monitors
 from monitor.web import api, pages
 from monitor.web.guard import Guard
 from monitor.web.lookup import NotFound
@@ -44,8 +42,7 @@ def create_app(store: Store, config: Callable[[], Config], metrics: Callable[[],
     @app.api_route("/readyz", methods=["GET", "HEAD"], include_in_schema=False)
     def ready() -> Response:
         try:
-            with store.read() as db:
-                db.execute(sa.select(monitors.c.name).limit(1)).all()
+            store.ping()
         except StoreUnavailable:
             # This route needs no token, so it does not say where the store is.
             return PlainTextResponse("The store cannot be read.\n", 503)

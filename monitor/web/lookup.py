@@ -2,13 +2,12 @@
 
 from datetime import date
 
-import sqlalchemy as sa
-
 from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import Alert
-from monitor.store.alerts import find_alerts
+from monitor.store import owners
+from monitor.store.alerts import load_alert
+from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
-from monitor.store.schema import alerts
 from monitor.store.windows import StoredWindow, find_windows
 
 
@@ -23,7 +22,7 @@ def find_monitor(config: Config, name: str) -> Monitor:
     raise NotFound(f"There is no monitor named {name!r}.")
 
 
-def find_window(db: sa.Connection, monitor: Monitor, day: date) -> StoredWindow:
+def find_window(db: Transaction, monitor: Monitor, day: date) -> StoredWindow:
     """The stored window that holds this date."""
     # The window of a date at either end of the calendar would overflow it.
     if date.min.year < day.year < date.max.year:
@@ -35,8 +34,8 @@ def find_window(db: sa.Connection, monitor: Monitor, day: date) -> StoredWindow:
     raise NotFound(f"{monitor.name} has no stored {monitor.window.period} that holds {day}.")
 
 
-def find_alert(db: sa.Connection, alert_id: str) -> Alert:
-    # PostgreSQL would refuse a NUL.
-    if alert_id.isprintable() and (found := find_alerts(db, alerts.c.id == alert_id)):
-        return found[0]
+def find_alert(db: Transaction, config: Config, alert_id: str) -> Alert:
+    alert = load_alert(db, alert_id)
+    if alert and alert.monitor in owners.own_monitors(db, config):
+        return alert
     raise NotFound(f"There is no alert with the id {alert_id!r}.")

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from pydantic import BeforeValidator
 
+from monitor.store import owners
 from monitor.store.alerts import find_alerts
+from monitor.store.database import Transaction
 from monitor.store.outbox import deliveries_of, undelivered
 from monitor.store.records import Selection, result_records
-from monitor.store.schema import alerts
 from monitor.web import runbook
 from monitor.web.links import PageLinks
 from monitor.web.lookup import NotFound, find_alert, find_monitor, find_window
@@ -20,9 +20,9 @@ from monitor.web.rendering import assets, render
 from monitor.web.serving import config_of, csv_download, reading
 from monitor.web.views.alert import alert_view
 from monitor.web.views.monitor import SortKey, TableChoice, monitor_view
-from monitor.web.views.scene import Scene
+from monitor.web.views.monitor_summary import MonitorSummary, summary_of, worst_first
+from monitor.web.views.page_context import PageContext
 from monitor.web.views.slice import slice_view
-from monitor.web.views.standing import Standing, standing_of, worst_first
 
 router = APIRouter(include_in_schema=False)
 
@@ -34,10 +34,11 @@ _ALERTS_A_PAGE = 50
 
 @router.get("/")
 def overview(request: Request) -> Response:
+    config = config_of(request)
     with reading(request) as db:
-        standings = worst_first(standing_of(db, each) for each in config_of(request).monitors)
-        waiting = undelivered(db)
-    return _page(request, "overview.html", standings=standings, undelivered=waiting)
+        summaries = worst_first(summary_of(db, each) for each in config.monitors)
+        waiting = undelivered(db, owners.own_monitors(db, config))
+    return _page(request, "overview.html", summaries=summaries, undelivered=waiting)
 
 
 @router.get("/monitor")
@@ -53,12 +54,12 @@ def monitor_page(
     page: Page = 1,
 ) -> Response:
     with reading(request) as db:
-        standing = standing_of(db, find_monitor(config_of(request), name))
-        if not standing.recent and window is None:
-            return _page(request, "new.html", standing=standing)
-        scene = _scene(db, standing, window)
-        view = monitor_view(scene, TableChoice(sort, descending, level, search, page), metric)
-        return _page(request, "monitor.html", scene=scene, view=view)
+        summary = summary_of(db, find_monitor(config_of(request), name))
+        if not summary.recent and window is None:
+            return _page(request, "new.html", summary=summary)
+        context = _context(db, summary, window)
+        view = monitor_view(context, TableChoice(sort, descending, level, search, page), metric)
+        return _page(request, "monitor.html", context=context, view=view)
 
 
 @router.get("/slices.csv")
@@ -80,10 +81,10 @@ def slice_page(
     against: Day = None,
 ) -> Response:
     with reading(request) as db:
-        standing = standing_of(db, find_monitor(config_of(request), monitor))
-        scene = _scene(db, standing, window)
-        other = find_window(db, standing.monitor, against) if against else None
-        return _page(request, "slice.html", scene=scene, view=slice_view(scene, id, other))
+        summary = summary_of(db, find_monitor(config_of(request), monitor))
+        context = _context(db, summary, window)
+        other = find_window(db, summary.monitor, against) if against else None
+        return _page(request, "slice.html", context=context, view=slice_view(context, id, other))
 
 
 @router.get("/alerts")
@@ -91,22 +92,23 @@ def alerts_page(request: Request, monitor: str | None = None, page: Page = 1) ->
     config = config_of(request)
     chosen = config.monitors if monitor is None else [find_monitor(config, monitor)]
     with reading(request) as db:
-        standings = {each.name: standing_of(db, each) for each in chosen}
-        ours, skipped = alerts.c.monitor.in_(standings), (page - 1) * _ALERTS_A_PAGE
-        found = find_alerts(db, ours, limit=_ALERTS_A_PAGE + 1, offset=skipped)
+        summaries = {each.name: summary_of(db, each) for each in chosen}
+        skipped = (page - 1) * _ALERTS_A_PAGE
+        found = find_alerts(db, summaries, limit=_ALERTS_A_PAGE + 1, offset=skipped)
     shown, more = found[:_ALERTS_A_PAGE], len(found) > _ALERTS_A_PAGE
     paging = {"monitor": monitor, "page": page, "more": more}
-    return _page(request, "alerts.html", standings=standings, alerts=shown, **paging)
+    return _page(request, "alerts.html", summaries=summaries, alerts=shown, **paging)
 
 
 @router.get("/alerts/{alert_id}")
 def alert_page(request: Request, alert_id: str) -> Response:
+    config = config_of(request)
     with reading(request) as db:
-        alert = find_alert(db, alert_id)
-        owners = (each for each in config_of(request).monitors if each.name == alert.monitor)
-        standing = next((standing_of(db, each) for each in owners), None)
-        view, deliveries = alert_view(db, alert, standing), deliveries_of(db, alert.id)
-    return _page(request, "alert.html", view=view, standing=standing, deliveries=deliveries)
+        alert = find_alert(db, config, alert_id)
+        named = (each for each in config.monitors if each.name == alert.monitor)
+        summary = next((summary_of(db, each) for each in named), None)
+        view, deliveries = alert_view(db, alert, summary), deliveries_of(db, alert.id)
+    return _page(request, "alert.html", view=view, summary=summary, deliveries=deliveries)
 
 
 @router.get("/runbook")
@@ -129,11 +131,11 @@ def error_page(
     return HTMLResponse(page, status, headers)
 
 
-def _scene(db: sa.Connection, standing: Standing, window: date | None) -> Scene:
-    shown = find_window(db, standing.monitor, window) if window else None
-    if not standing.recent:
-        raise NotFound(f"{standing.monitor.name} has no results yet.")
-    return Scene(db, standing, shown)
+def _context(db: Transaction, summary: MonitorSummary, window: date | None) -> PageContext:
+    shown = find_window(db, summary.monitor, window) if window else None
+    if not summary.recent:
+        raise NotFound(f"{summary.monitor.name} has no results yet.")
+    return PageContext(db, summary, shown)
 
 
 def _page(request: Request, template: str, **values: object) -> Response:

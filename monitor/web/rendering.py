@@ -15,8 +15,8 @@ from monitor.domain.slices import printable, spell
 from monitor.domain.windows import Calendar
 from monitor.web import runbook, wording
 from monitor.web.charts.sparkline import sparkline
-from monitor.web.views import summary
-from monitor.web.views.standing import worst_state
+from monitor.web.views import prose
+from monitor.web.views.monitor_summary import worst_state
 
 _HERE = Path(__file__).parent
 
@@ -72,7 +72,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "change": wording.change,
-        "summary": summary,
+        "prose": prose,
         "sparkline": sparkline,
         "worst_state": worst_state,
         "UTC_CALENDAR": Calendar(),

@@ -13,16 +13,15 @@ from monitor.config.model import Monitor
 from monitor.errors import InputError
 from monitor.store.alerts import find_alerts
 from monitor.store.database import Store
-from monitor.store.schema import alerts
 from monitor.web.guard import CONTENT_POLICY
 from monitor.web.links import ReportLinks
 from monitor.web.rendering import assets, render
 from monitor.web.views.alert import alert_view
 from monitor.web.views.grids import urgency
 from monitor.web.views.monitor import TableChoice, monitor_view
-from monitor.web.views.scene import Scene
+from monitor.web.views.monitor_summary import summary_of, worst_first
+from monitor.web.views.page_context import PageContext
 from monitor.web.views.slice import slice_view
-from monitor.web.views.standing import standing_of, worst_first
 
 # These keep a report small enough to mail. The monitors share the first two.
 _SLICES_IN_FULL, _ALERTS_IN_FULL = 32, 16
@@ -35,10 +34,10 @@ def write_report(
     """With `file_name`, the store holds that file as one window, and no dates are shown."""
     links = ReportLinks([monitor.name for monitor in monitors])
     with store.read() as db:
-        standings = worst_first(standing_of(db, monitor) for monitor in monitors)
+        summaries = worst_first(summary_of(db, monitor) for monitor in monitors)
         parts = [
-            _part(Scene(db, each, dated=file_name is None), links, len(monitors))
-            for each in standings
+            _part(PageContext(db, each, dated=file_name is None), links, len(monitors))
+            for each in summaries
             if each.recent
         ]
     style, *scripts = (
@@ -48,7 +47,7 @@ def write_report(
     page = render(
         "report.html",
         links=links,
-        standings=standings,
+        summaries=summaries,
         parts=parts,
         file_name=file_name,
         written_at=datetime.now(UTC),
@@ -62,21 +61,20 @@ def write_report(
         raise InputError(f"Cannot write the report to {path}: {error.strerror}.") from None
 
 
-def _part(scene: Scene, links: ReportLinks, sharers: int) -> dict[str, Any]:
+def _part(context: PageContext, links: ReportLinks, sharers: int) -> dict[str, Any]:
     """One monitor's views. Those that are held in full are added to `links`."""
-    name, standing = scene.monitor.name, scene.standing
-    view = monitor_view(scene, TableChoice(size=_TABLE_ROWS))
-    open_alerts = standing.alerts[: max(1, _ALERTS_IN_FULL // sharers)]
+    name, summary = context.monitor.name, context.summary
+    view = monitor_view(context, TableChoice(size=_TABLE_ROWS))
+    open_alerts = summary.alerts[: max(1, _ALERTS_IN_FULL // sharers)]
     alerting = {alert.slice for alert in open_alerts}
     ranked = sorted(view.rows, key=lambda r: (bool(r.slice), r.slice not in alerting, urgency(r)))
     in_full = ranked[: max(2, _SLICES_IN_FULL // sharers)]
     links.slices.update((name, row.slice) for row in in_full)
     links.alerts.update(alert.id for alert in open_alerts)
-    ended = alerts.c.resolved_at.is_not(None)
     return {
-        "scene": scene,
+        "context": context,
         "view": view,
-        "slices": [slice_view(scene, row.id) for row in in_full],
-        "alerts": [alert_view(scene.db, alert, standing) for alert in open_alerts],
-        "ended": find_alerts(scene.db, alerts.c.monitor == name, ended, limit=_ALERT_ROWS),
+        "slices": [slice_view(context, row.id) for row in in_full],
+        "alerts": [alert_view(context.db, alert, summary) for alert in open_alerts],
+        "ended": find_alerts(context.db, [name], status="resolved", limit=_ALERT_ROWS),
     }

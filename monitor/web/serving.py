@@ -4,12 +4,11 @@ import io
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
-import sqlalchemy as sa
 from fastapi import Request
 from fastapi.responses import Response
 
 from monitor.config.model import Config
-from monitor.store.database import Store
+from monitor.store.database import Store, Transaction
 from monitor.tabular import Record, write_csv
 
 
@@ -18,7 +17,7 @@ def config_of(request: Request) -> Config:
     return config
 
 
-def reading(request: Request) -> AbstractContextManager[sa.Connection]:
+def reading(request: Request) -> AbstractContextManager[Transaction]:
     store: Store = request.app.state.store
     return store.read()
 

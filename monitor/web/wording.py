@@ -10,7 +10,7 @@ from monitor.domain.windows import Calendar
 MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 
-_REASONS = UNDECIDED | {
+_UNDEFINED = {
     "no_rows": "There are no rows to measure.",
     "no_labels": "No row has a label yet.",
     "one_class": "All labelled rows are of one class.",
@@ -64,7 +64,8 @@ def change(value: float | None, baseline: float | None, metric: str) -> str:
 
 
 def reason(key: str | None) -> str:
-    return _REASONS.get(key or "undefined") or f"{str(key).replace('_', ' ').capitalize()}."
+    key = key or "undefined"
+    return UNDECIDED.get(key) or _UNDEFINED.get(key) or f"{key.replace('_', ' ').capitalize()}."
 
 
 def count(amount: int, noun: str) -> str:

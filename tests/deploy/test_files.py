@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from monitor.config.load import load_config
 from monitor.domain.metrics import DATA_ALERTS, METRICS
-from monitor.exporter import daemon, window
+from monitor.exporter import operations, window
 from monitor.exporter.gauges import Gauge
 from tests.prometheus import RULES, promtool
 from tests.servers import require
@@ -151,7 +151,7 @@ def test_the_manual_rules_and_dashboard_name_exactly_the_gauges_that_exist():
     def named_in(*paths):
         return {name for path in paths for name in re.findall(r"rocwatch_(\w+)", path.read_text())}
 
-    declared = [*vars(daemon).values(), *vars(window).values()]
+    declared = [*vars(operations).values(), *vars(window).values()]
     fixed = {each.name for each in declared if isinstance(each, Gauge)}
     figures = {gauge.name for family in METRICS for gauge in window.figure_gauges(family)}
 

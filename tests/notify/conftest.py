@@ -3,7 +3,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from monitor.notify import alertmanager, attempts
+from monitor.notify import attempts
+from monitor.notify.receivers import alertmanager
 from monitor.store.database import Store
 from monitor.store.leases import Leases
 from tests.notify.desk import Desk

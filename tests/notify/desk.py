@@ -9,8 +9,9 @@ from monitor.domain.alerts import Alert, Silence
 from monitor.domain.slices import Slice
 from monitor.notify.announce import announce
 from monitor.notify.delivery import deliver
+from monitor.store import owners
 from monitor.store.alerts import save_alerts, save_silence
-from monitor.store.outbox import find_notifications, outbox_depths
+from monitor.store.outbox import all_notifications, outbox_depths
 
 
 def alert(channel=None, metric="roc_auc", **fields):
@@ -42,7 +43,7 @@ class Desk:
         self.path = folder / "rocwatch.yaml"
         self.store, self.leases, self._store_url = leases.store, leases, store_url
 
-    def configure(self, *receivers):
+    def configure(self, *receivers, monitors=("fraud", "churn")):
         monitor = {
             "source": {"url": "sqlite:///predictions.db", "table": "predictions"},
             "columns": {"time": "at", "score": "score", "label": "label"},
@@ -50,7 +51,7 @@ class Desk:
         }
         config = {
             "store": self._store_url,
-            "monitors": [{"name": name, **monitor} for name in ("fraud", "churn")],
+            "monitors": [{"name": name, **monitor} for name in monitors],
             "receivers": [{"name": "oncall", **receiver} for receiver in receivers],
         }
         self.path.write_text(json.dumps(config))
@@ -71,10 +72,10 @@ class Desk:
                 db, Silence(datetime.now(UTC) + timedelta(hours=hours), "known", **matchers)
             )
 
-    def announce(self, hours_on=0, monitor="fraud", **options):
+    def announce(self, hours_on=0, monitor="fraud"):
         now = datetime.now(UTC) + timedelta(hours=hours_on)
         with self.store.write() as db:
-            announce(db, self.config, monitor, now, **options)
+            announce(db, self.config, monitor, now)
 
     def deliver(self, eager=False):
         for receiver in self.config.receivers:
@@ -87,7 +88,7 @@ class Desk:
     @property
     def notifications(self):
         with self.store.read() as db:
-            return find_notifications(db)
+            return all_notifications(db, owners.own_monitors(db, self.config))
 
     @property
     def statuses(self):
@@ -96,4 +97,4 @@ class Desk:
     @property
     def depths(self):
         with self.store.read() as db:
-            return outbox_depths(db)
+            return outbox_depths(db, owners.own_monitors(db, self.config))

@@ -5,7 +5,7 @@ import pytest
 
 from monitor.domain.slices import Slice
 from monitor.notify import sender
-from monitor.notify.messages import send_test
+from monitor.notify.probe import send_test
 from tests.notify.alertmanager import Alertmanager
 from tests.notify.desk import alert, states
 from tests.receiver import MockReceiver, Reply
@@ -34,7 +34,7 @@ def test_an_alert_fires_and_resolves_through_a_real_alertmanager(desk, hook):
         wait_until(lambda: hook.bodies[1:])
 
         assert [states(body) for body in hook.bodies] == [["firing chat"], ["resolved chat"]]
-        assert send_test(desk.config.receivers[0], desk.config.base_url) == [None]
+        assert send_test(desk.config, desk.config.receivers[0]) == [None]
 
 
 def test_a_restarted_alertmanager_gets_a_thousand_alerts_back(desk, advance):

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.notify.announce import announce, announce_advice
-from monitor.notify.plan import news
+from monitor.notify.news import news
 from monitor.store import schema
 from monitor.store.outbox import delete_delivered, deliveries_of
 from tests.notify.desk import alert, echo_of, states
@@ -76,8 +76,10 @@ def test_an_alert_deleted_from_the_store_is_still_resolved(desk, hook):
 
 
 def test_a_monitor_that_has_left_the_config_resolves(desk, hook):
+    desk.configure({"url": hook.url}, monitors=["old"])
     old = desk.open(alert("chat", monitor="old"))
     desk.tick(monitor="old")
+    desk.configure({"url": hook.url})
     desk.resolve(old)
     desk.tick(monitor="old")
 
@@ -138,20 +140,14 @@ def test_a_told_alert_resolves_under_a_silence_or_comes_again_after_it(desk, hoo
     assert heard(hook)[1:] == [["resolved chat"], ["firing web"]]
 
 
-def test_an_interrupted_catch_up_sends_only_data_alerts(desk, hook):
+def test_drift_is_sent_while_the_source_is_down(desk, hook):
     chat = desk.open(alert("chat"))
     desk.tick()
     desk.resolve(chat)
-    desk.open(alert("web"))
-    desk.tick(behind=True)
-    desk.open(alert(metric="source_down", severity="warning"))
-    desk.tick(behind=True)
+    desk.open(alert("web"), alert(metric="source_down", severity="warning"))
     desk.tick()
 
-    assert heard(hook)[1:] == [
-        ["firing overall", "firing chat"],
-        ["firing web", "firing overall", "resolved chat"],
-    ]
+    assert heard(hook)[1:] == [["firing web", "firing overall", "resolved chat"]]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,11 @@
+from pkgutil import iter_modules
+from typing import get_args
+
 import pytest
 
+from monitor.config.receivers import Receiver
 from monitor.errors import InputError
+from monitor.notify import receivers
 
 URL = "http://127.0.0.1:9/hush"
 
@@ -27,3 +32,9 @@ def test_a_wrong_receiver_is_refused_without_quoting_its_secrets(desk, receiver,
     assert "receivers[0]" in str(error.value)
     assert fault in str(error.value)
     assert "hush" not in str(error.value)
+
+
+def test_each_type_in_the_config_has_a_module():
+    modules = {module.name for module in iter_modules(receivers.__path__)}
+
+    assert modules == set(get_args(Receiver.model_fields["type"].annotation))

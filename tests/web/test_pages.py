@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urljoin
 
@@ -9,9 +10,14 @@ from monitor.config.model import Config
 from monitor.domain.alerts import Alert, Silence
 from monitor.domain.metrics import DATA_ALERTS, METRICS
 from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.verdicts import UNDECIDED, Verdict
+from monitor.store import owners
 from monitor.store.alerts import save_alerts, save_silence
-from monitor.store.monitors import Status, save_status
+from monitor.store.monitors import Status, load_status, save_status
+from monitor.store.results import save_verdicts
 from monitor.store.schema import snapshots
+from monitor.store.windows import list_windows
+from monitor.web.report import write_report
 from tests.web.site import ATTACK, CHAT, EMPTY_WEEK, ODD_NAME, ODD_VALUES, ONE_CLASS, Page, served
 
 
@@ -117,6 +123,67 @@ def test_a_failing_monitor_comes_first_with_its_cause(own_site):
     assert text.index("No route.") < text.index("complaints")
 
 
+def test_in_an_outage_every_page_says_so_and_since_when(own_site, tmp_path):
+    start = datetime(2025, 4, 12, 9, 30, tzinfo=UTC)
+    down = Alert("topics", OVERALL, "source_down", "warning", start + timedelta(hours=1), "Down")
+    fine = {OVERALL: {"roc_auc": Verdict("ok")}}
+    with own_site.store.write() as db:
+        status = load_status(db, "topics")
+        save_verdicts(db, list_windows(db, status.generation_id)[-1].revision_id, fine)
+    assert "as well as usual" in own_site.page("/monitor", name="topics").text
+
+    with own_site.store.write() as db:
+        save_status(db, replace(status, failing_since=start, last_error="No route."))
+    write_report(own_site.store, own_site.config.monitors[:1], tmp_path / "report.html")
+    pages = [
+        own_site.page("/"),
+        own_site.page("/monitor", name="topics"),
+        own_site.page("/monitor", name="topics", window="2025-03-17"),
+        own_site.page("/slice", monitor="topics", id=OVERALL.id),
+        own_site.page("/alerts"),
+        Page((tmp_path / "report.html").read_text("utf-8")),
+    ]
+    with own_site.store.write() as db:
+        save_alerts(db, [replace(down, since=start - timedelta(days=12))])
+    pages.append(own_site.page(f"/alerts/{down.id}"))
+
+    said = (
+        "The source cannot be read, so the model has gone unchecked since 12 Apr 2025, 09:30 UTC."
+    )
+    for page in pages:
+        assert re.search(f"{said} ?No route", page.text)
+        assert "as well as usual" not in page.text
+    assert "Last read" in pages[0].text
+    assert "Since12 Apr 2025, 09:30 UTC" in pages[-1].text
+    assert own_site.json("monitors", monitor="topics")[0]["failing_since"] == start.isoformat()
+
+
+def test_a_new_reason_and_a_new_data_alert_need_only_their_tables(own_site, monkeypatch):
+    monkeypatch.setitem(UNDECIDED, "new_reason", "Words for the new reason.")
+    monkeypatch.setitem(DATA_ALERTS, "new_check", "Words for the new check")
+    found = Alert("topics", OVERALL, "new_check", "warning", datetime.now(UTC), "It is odd")
+    undecided = {OVERALL: {"roc_auc": Verdict("undecided", reason="new_reason")}}
+    with own_site.store.write() as db:
+        newest = list_windows(db, load_status(db, "topics").generation_id)[-1]
+        save_verdicts(db, newest.revision_id, undecided)
+        save_alerts(db, [replace(found, window_start=newest.window.start, evidence={"value": 3})])
+
+    text = own_site.page("/monitor", name="topics").text
+    assert "Words for the new reason." in text
+    assert "Words for the new check." in text
+    assert "It is odd" in own_site.page(f"/alerts/{found.id}").text
+
+
+def test_another_config_s_alerts_and_notifications_are_not_shown(own_site, monkeypatch):
+    alert = own_site.alert("complaints", CHAT)
+    own_site.config = own_site.config.model_copy(update={"monitors": own_site.config.monitors[:1]})
+    monkeypatch.setattr(owners, "own_monitors", lambda *_: {"topics"})
+
+    assert own_site.get(f"/alerts/{alert['id']}").status == 404
+    assert "complaints" not in own_site.page("/").text
+    assert alert["summary"] not in own_site.page("/alerts").text
+
+
 def test_a_silenced_alert_says_so(own_site):
     with own_site.store.write() as db:
         save_silence(db, Silence(datetime.now(UTC) + timedelta(1), "Retraining", slice=dict(CHAT)))
@@ -127,7 +194,8 @@ def test_a_silenced_alert_says_so(own_site):
 
 
 @pytest.mark.parametrize("monitor", ["complaints", "unstarted", "removed"])
-def test_every_kind_of_alert_has_a_page_with_advice(own_site, monitor):
+def test_every_kind_of_alert_has_a_page_with_advice(own_site, monitor, monkeypatch):
+    monkeypatch.setattr(owners, "own_monitors", lambda *_: {monitor})
     alerts = [
         Alert(monitor, OVERALL, metric, "warning", datetime.now(UTC), "It moved")
         for metric in [*DATA_ALERTS, "precision_at_k:50"]

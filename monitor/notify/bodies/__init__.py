@@ -1,1 +1,1 @@
-"""The body that each type of receiver takes. Nothing here does I/O."""
+"""What the bodies of several types of receiver share. Nothing here does I/O."""

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from datetime import date
 
-import sqlalchemy as sa
-
 from monitor.domain.alerts import Alert, Silence
 from monitor.domain.windows import Calendar
-from monitor.store.alerts import find_alerts
-from monitor.store.schema import alerts
+from monitor.store.alerts import spells_of
+from monitor.store.database import Transaction
 from monitor.store.windows import find_windows
 from monitor.web.charts.figure import Chart
-from monitor.web.views.scene import Scene
-from monitor.web.views.standing import Standing
+from monitor.web.views.monitor_summary import MonitorSummary
+from monitor.web.views.page_context import PageContext
 
 _SPELLS = 20
 
@@ -32,24 +30,24 @@ class AlertView:
     """Each time that this alert has opened, newest first."""
 
 
-def alert_view(db: sa.Connection, alert: Alert, standing: Standing | None) -> AlertView:
-    """`standing` is None if the alert's monitor has left the config."""
+def alert_view(db: Transaction, alert: Alert, summary: MonitorSummary | None) -> AlertView:
+    """`summary` is None if the alert's monitor has left the config."""
     chart = window = None
-    if standing and standing.recent:
-        generation_id, start = standing.status.generation_id, alert.window_start
+    if summary and summary.recent:
+        generation_id, start = summary.status.generation_id, alert.window_start
         found = list(find_windows(db, generation_id, start, start)) if start else []
-        scene = Scene(db, standing, found[0] if found else None)
-        if points := scene.history([alert.slice]).get(alert.slice):
-            spells = scene.spells(alert.slice, alert.metric)
-            chart, window = scene.trends.chart(alert.metric, points, spells), scene.pinned
-    related = standing.alerts if standing and not alert.resolved_at else []
+        context = PageContext(db, summary, found[0] if found else None)
+        if points := context.history([alert.slice]).get(alert.slice):
+            spells = context.spells(alert.slice, alert.metric)
+            chart, window = context.trends.chart(alert.metric, points, spells), context.pinned
+    related = summary.alerts if summary and not alert.resolved_at else []
     return AlertView(
         alert,
-        standing.monitor.window.calendar if standing else Calendar(),
-        standing.silence_of(alert) if standing else None,
+        summary.monitor.window.calendar if summary else Calendar(),
+        summary.silence_of(alert) if summary else None,
         chart,
         window,
         next((each for each in related if each.fingerprint == alert.cause), None),
         [each for each in related if each.cause == alert.fingerprint],
-        find_alerts(db, alerts.c.fingerprint == alert.fingerprint, limit=_SPELLS),
+        spells_of(db, alert.fingerprint, limit=_SPELLS),
     )

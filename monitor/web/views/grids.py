@@ -9,7 +9,7 @@ from monitor.domain.slices import Slice
 from monitor.domain.verdicts import STATES, Verdict
 from monitor.store.history import SliceRow, slice_rows
 from monitor.web import wording
-from monitor.web.views.scene import Scene
+from monitor.web.views.page_context import PageContext
 
 _ROWS, _COLUMNS = 20, 8
 _STRIPS, _STRIP_WINDOWS = 21, 26
@@ -70,20 +70,20 @@ def heat_map(rows: Sequence[SliceRow], metric: str) -> HeatMap | None:
     return HeatMap(columns, cells, len(finest) - sum(len(r.slice) == len(names) for r in drawn))
 
 
-def timeline(scene: Scene, rows: Sequence[SliceRow], metric: str) -> Timeline | None:
+def timeline(context: PageContext, rows: Sequence[SliceRow], metric: str) -> Timeline | None:
     """Overall and the slices of single columns, in the windows up to the shown one."""
-    windows = [each for each in scene.charted if each.window <= scene.shown.window]
+    windows = [each for each in context.charted if each.window <= context.shown.window]
     windows = windows[-_STRIP_WINDOWS:]
     broad = [row for row in rows if len(row.slice) <= 1]
     if len(broad) < 2 or len(windows) < 2:
         return None
     kept = sorted(broad, key=lambda row: (bool(row.slice), urgency(row, metric)))[:_STRIPS]
     revision_ids = [each.revision_id for each in windows]
-    found = slice_rows(scene.db, revision_ids, [row.id for row in kept])
+    found = slice_rows(context.db, revision_ids, [row.id for row in kept])
     by_place = {(row.slice, row.revision_id): row for row in found}
     down = sorted((row.slice for row in kept), key=Slice.sort_key)
     grid = {slice: [by_place.get((slice, each)) for each in revision_ids] for slice in down}
-    days = [scene.date_of(each.window.start) for each in windows]
+    days = [context.date_of(each.window.start) for each in windows]
     return Timeline(days, _cells(grid, metric), len(broad) - len(kept))
 
 

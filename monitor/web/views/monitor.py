@@ -11,8 +11,8 @@ from monitor.domain.verdicts import STATES
 from monitor.store.history import Point, SliceRow, slice_rows
 from monitor.web.charts.figure import Chart
 from monitor.web.views.grids import HeatMap, Timeline, heat_map, timeline
-from monitor.web.views.scene import Scene
-from monitor.web.views.standing import worst_state
+from monitor.web.views.monitor_summary import worst_state
+from monitor.web.views.page_context import PageContext
 from monitor.web.wording import slice_name
 
 SortKey = Literal["state", "slice", "rows", "positives", "roc_auc", "pr_auc", "prevalence"]
@@ -50,28 +50,30 @@ class MonitorView:
     matching: int
 
 
-def monitor_view(scene: Scene, choice: TableChoice, metric: str | None = None) -> MonitorView:
-    rows = slice_rows(scene.db, [scene.shown.revision_id])
-    causes = [alert for alert in scene.standing.alerts if not alert.cause and alert.slice]
+def monitor_view(
+    context: PageContext, choice: TableChoice, metric: str | None = None
+) -> MonitorView:
+    rows = slice_rows(context.db, [context.shown.revision_id])
+    causes = [alert for alert in context.summary.alerts if not alert.cause and alert.slice]
     beside = {
         name: [alert.slice for alert in causes if alert.metric == name][:_LINES_BESIDE]
         for name in HEADLINE
     }
-    history = scene.history({OVERALL}.union(*beside.values()))
-    overall = scene.shown_point(history[OVERALL])
+    history = context.history({OVERALL}.union(*beside.values()))
+    overall = context.shown_point(history[OVERALL])
     assert overall, "every revision has an overall result"
     charts = [
-        scene.trends.chart(
+        context.trends.chart(
             name,
             history[OVERALL],
-            scene.spells(OVERALL, name)
+            context.spells(OVERALL, name)
             + [a for a in causes if a.metric == name and a.slice in slices],
             {slice: history[slice] for slice in slices if slice in history},
         )
         for name, slices in beside.items()
-        if scene.dated
+        if context.dated
     ]
-    alerting = (alert.metric for alert in scene.standing.alerts if alert.metric in HEADLINE)
+    alerting = (alert.metric for alert in context.summary.alerts if alert.metric in HEADLINE)
     metric = metric or next(alerting, HEADLINE[0])
     stated = [(row, _state(row)) for row in rows]
     counts = Counter(state for _, state in stated)
@@ -81,7 +83,7 @@ def monitor_view(scene: Scene, choice: TableChoice, metric: str | None = None) -
         charts,
         metric,
         heat_map(rows, metric),
-        timeline(scene, rows, metric),
+        timeline(context, rows, metric),
         rows,
         {state: counts[state] for state in STATES if counts[state]},
         [",".join(names) or "overall" for names in dict.fromkeys(r.slice.columns for r in rows)],

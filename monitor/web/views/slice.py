@@ -16,7 +16,7 @@ from monitor.web import wording
 from monitor.web.charts.curves import curve_charts, reliability_chart, score_chart
 from monitor.web.charts.figure import Chart
 from monitor.web.lookup import NotFound
-from monitor.web.views.scene import Scene
+from monitor.web.views.page_context import PageContext
 
 RULES = {
     "youden": "Youden",
@@ -58,56 +58,64 @@ class SliceView:
     rules = RULES
 
 
-def slice_view(scene: Scene, slice_id: str, against: StoredWindow | None = None) -> SliceView:
+def slice_view(
+    context: PageContext, slice_id: str, against: StoredWindow | None = None
+) -> SliceView:
     """The curves lie over those of `against`, or else over the baseline's."""
-    history = slice_history(scene.db, scene.charted, [slice_id])
+    history = slice_history(context.db, context.charted, [slice_id])
     if not history:
-        raise NotFound(f"{scene.monitor.name} has no such slice in or near this window.")
+        raise NotFound(f"{context.monitor.name} has no such slice in or near this window.")
     [(slice, points)] = history.items()
-    point = scene.shown_point(points)
-    alerts = [alert for alert in scene.standing.alerts if alert.slice == slice]
+    point = context.shown_point(points)
+    alerts = [alert for alert in context.summary.alerts if alert.slice == slice]
     metrics = dict.fromkeys([*HEADLINE, *(alert.metric for alert in alerts if alert.is_drift)])
     trends = {
-        name: scene.trends.chart(name, points, scene.spells(slice, name)) if scene.dated else None
+        name: context.trends.chart(name, points, context.spells(slice, name))
+        if context.dated
+        else None
         for name in metrics
     }
     view = SliceView(slice, point, alerts, trends, against)
     if point:
-        _add_curves(view, scene, point.result)
-        _add_tables(view, scene, point.result)
+        _add_curves(view, context, point.result)
+        _add_tables(view, context, point.result)
     return view
 
 
-def _add_curves(view: SliceView, scene: Scene, result: Result) -> None:
-    challengers = _curves(scene, scene.shown.revision_id, view.slice)
+def _add_curves(view: SliceView, context: PageContext, result: Result) -> None:
+    challengers = _curves(context, context.shown.revision_id, view.slice)
     own = challengers.pop("", None)
     if own is None:
         return
     if view.against:
-        label = wording.window_label(view.against.window.start, scene.calendar)
-        other = _curves(scene, view.against.revision_id, view.slice).get("")
+        label = wording.window_label(view.against.window.start, context.calendar)
+        other = _curves(context, view.against.revision_id, view.slice).get("")
     else:
-        label, other = "Baseline", _baseline_curve(scene, view.slice)
+        label, other = "Baseline", _baseline_curve(context, view.slice)
     compared = (label, other) if other else None
     view.charts.append(score_chart(own, compared, result.value("threshold")))
     if bins := result.details.get("reliability"):
         view.charts.append(reliability_chart(bins))
     if not (own.positives and own.negatives):
         return
-    if scene.dated and not (other and other.positives and other.negatives):
+    if context.dated and not (other and other.positives and other.negatives):
         view.comparison_note = f"{label}: there is no curve of this slice to compare with."
     name = (
-        wording.window_label(scene.shown.window.start, scene.calendar) if scene.dated else "Model"
+        wording.window_label(context.shown.window.start, context.calendar)
+        if context.dated
+        else "Model"
     )
     marked = _marked_thresholds(result)
     view.curves = curve_charts(own, name, compared, challengers, marked)
-    costs = scene.monitor.measures.costs
+    costs = context.monitor.measures.costs
     view.slider = {
         "thresholds": own.thresholds.tolist(),
         "counts": [counts.tolist() for counts in own.counts],
         "marked": marked,
         "costs": costs and [costs.false_positive, costs.false_negative],
-        "days": round(scene.shown.window.length.total_seconds() / 86_400) if scene.dated else None,
+        "days": round(context.shown.window.length.total_seconds() / 86_400)
+        if context.dated
+        else None,
     }
 
 
@@ -119,35 +127,35 @@ def _marked_thresholds(result: Result) -> dict[str, float]:
     return {label: value for label, value in values.items() if value is not None}
 
 
-def _curves(scene: Scene, revision_id: int, slice: Slice) -> dict[str, Curve]:
-    return load_curves(scene.db, revision_id, [slice]).get(slice, {})
+def _curves(context: PageContext, revision_id: int, slice: Slice) -> dict[str, Curve]:
+    return load_curves(context.db, revision_id, [slice]).get(slice, {})
 
 
-def _baseline_curve(scene: Scene, slice: Slice) -> Curve | None:
-    baseline = scene.baseline
+def _baseline_curve(context: PageContext, slice: Slice) -> Curve | None:
+    baseline = context.baseline
     if baseline is None:
         return None
-    if baseline.file_revision and (own := _curves(scene, baseline.file_revision, slice).get("")):
+    if baseline.file_revision and (own := _curves(context, baseline.file_revision, slice).get("")):
         return own
     starts = baseline.windows_of(slice)
     if not starts:
         return None
-    stretch = find_windows(scene.db, scene.generation_id, starts[0], starts[-1])
+    stretch = find_windows(context.db, context.generation_id, starts[0], starts[-1])
     members = [each.revision_id for each in stretch if each.window.start in starts]
-    curves = [curve for each in members if (curve := _curves(scene, each, slice).get(""))]
+    curves = [curve for each in members if (curve := _curves(context, each, slice).get(""))]
     return pool(curves) if curves else None
 
 
-def _add_tables(view: SliceView, scene: Scene, result: Result) -> None:
+def _add_tables(view: SliceView, context: PageContext, result: Result) -> None:
     for name in result.figures:
         needs = METRICS[family(name)].needs
         if name not in HEADLINE and needs not in _TABLED_APART:
             view.figures.setdefault(_GROUPS.get(needs or "", "More figures"), []).append(name)
-    scores = scene.monitor.columns.score
+    scores = context.monitor.columns.score
     if isinstance(scores, dict) and CLASS_COLUMN not in view.slice.columns:
         ids = [Slice((*view.slice, (CLASS_COLUMN, name))).id for name in scores]
-        found = slice_history(scene.db, [scene.shown], ids)
+        found = slice_history(context.db, [context.shown], ids)
         view.classes = [found[slice][0] for slice in sorted(found, key=Slice.sort_key)]
-    if scene.shown.number > 1:
-        stored = list_revisions(scene.db, scene.generation_id, scene.shown.window.start)
-        view.revisions = slice_history(scene.db, stored, [view.slice.id]).get(view.slice, [])
+    if context.shown.number > 1:
+        stored = list_revisions(context.db, context.generation_id, context.shown.window.start)
+        view.revisions = slice_history(context.db, stored, [view.slice.id]).get(view.slice, [])

@@ -1,11 +1,16 @@
-"""Alertmanager's formats: an alert, and version 4 of its webhook body. Also threshold advice."""
+"""Any HTTP endpoint. It gets version 4 of Alertmanager's webhook body, and threshold advice."""
 
+import base64
+import hmac
 import json
 from collections.abc import Sequence
 from typing import Any
 
+from monitor.config.receivers import signing_key
 from monitor.notify.bodies.fitting import first_that_fit
-from monitor.notify.notice import Item, Notice
+from monitor.notify.bodies.prometheus import prometheus_alert
+from monitor.notify.messages import Bodies, MessageNotifier
+from monitor.notify.notice import Notice
 from monitor.store.outbox import Notification
 
 # Under the 1 MB at which nginx, by default, refuses a request.
@@ -13,22 +18,32 @@ _ALERTS_BYTES = 900_000
 _NEVER = "0001-01-01T00:00:00Z"
 
 
-def alert(item: Item, base_url: str, expiry: str) -> dict[str, Any]:
-    """As Alertmanager's API takes it. `expiry` is the end of one that is firing."""
-    return {
-        "labels": item.labels,
-        "annotations": item.annotations | {"runbook_url": item.runbook_url(base_url)},
-        "startsAt": item.starts_at,
-        "endsAt": item.ends_at or expiry,
-        "generatorURL": item.page_url(base_url),
-    }
+class Webhook(MessageNotifier):
+    def notice_bodies(self, notice: Notice, id: str) -> Bodies:
+        if not notice.has_news:
+            return {}
+        return {"message": _alerts(notice, id, self.receiver.name, self.config.base_url)}
+
+    def advice_bodies(self, notification: Notification, changes: list[dict[str, Any]]) -> Bodies:
+        return {"advice": _advice(notification, changes)}
+
+    def headers(self, id: str, content: bytes) -> dict[str, str]:
+        headers = super().headers(id, content)
+        if self.receiver.secret:
+            signed = f"{id}.{headers['webhook-timestamp']}.".encode() + content
+            signature = hmac.digest(signing_key(self.receiver.secret), signed, "sha256")
+            headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
+        return headers
 
 
-def alerts(notice: Notice, id: str, receiver: str, base_url: str) -> dict[str, Any]:
+NOTIFIER = Webhook
+
+
+def _alerts(notice: Notice, id: str, receiver: str, base_url: str) -> dict[str, Any]:
     entries = [
         {
             "status": "resolved" if item.ends_at else "firing",
-            **alert(item, base_url, _NEVER),
+            **prometheus_alert(item, base_url, _NEVER),
             "fingerprint": item.fingerprint,
         }
         for item in (*notice.firing, *notice.resolved)
@@ -54,7 +69,7 @@ def alerts(notice: Notice, id: str, receiver: str, base_url: str) -> dict[str, A
     }
 
 
-def advice(notification: Notification, changes: list[dict[str, Any]]) -> dict[str, Any]:
+def _advice(notification: Notification, changes: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "type": "advice",
         "id": notification.id,

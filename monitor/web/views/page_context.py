@@ -4,37 +4,35 @@ from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
-import sqlalchemy as sa
-
 from monitor.domain.alerts import Alert, fingerprint
 from monitor.domain.baselines import Baseline
 from monitor.domain.slices import Slice
-from monitor.store.alerts import find_alerts
+from monitor.store.alerts import spells_of
 from monitor.store.baselines import load_baseline
+from monitor.store.database import Transaction
 from monitor.store.history import Point, slice_history
-from monitor.store.schema import alerts
 from monitor.store.windows import StoredWindow, find_windows
 from monitor.web.charts.trends import Trends
-from monitor.web.views.standing import Standing
+from monitor.web.views.monitor_summary import MonitorSummary
 
 _CHARTED = 52
 """A chart shows a year of weeks. Choosing an older window moves it back."""
 
 
-class Scene:
+class PageContext:
     """Needs a monitor with a stored window. `dated` is false for a file, which has no dates."""
 
     def __init__(
         self,
-        db: sa.Connection,
-        standing: Standing,
+        db: Transaction,
+        summary: MonitorSummary,
         shown: StoredWindow | None = None,
         dated: bool = True,
     ) -> None:
-        self.db, self.standing, self.dated = db, standing, dated
-        self.monitor, self.calendar = standing.monitor, standing.monitor.window.calendar
-        self.generation_id = standing.status.generation_id
-        newest = standing.recent[-1].stored
+        self.db, self.summary, self.dated = db, summary, dated
+        self.monitor, self.calendar = summary.monitor, summary.monitor.window.calendar
+        self.generation_id = summary.status.generation_id
+        newest = summary.recent[-1].stored
         self.shown = shown or newest
         self.is_latest = self.shown.window == newest.window
         start = self.shown.window.start
@@ -72,6 +70,5 @@ class Scene:
 
     def spells(self, slice: Slice, metric: str) -> list[Alert]:
         """A slice's alerts on a metric, open and ended, that reach into the charted windows."""
-        same = alerts.c.fingerprint == fingerprint(self.monitor.name, slice, metric)
-        in_view = alerts.c.window_start >= self.charted[0].window.start
-        return find_alerts(self.db, same, in_view)
+        key = fingerprint(self.monitor.name, slice, metric)
+        return spells_of(self.db, key, reaching=self.charted[0].window.start)

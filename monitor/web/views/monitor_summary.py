@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-import sqlalchemy as sa
-
 from monitor.config.model import Monitor
 from monitor.domain.alerts import Alert, Silence, silenced
 from monitor.domain.slices import OVERALL
 from monitor.domain.verdicts import STATES, Verdict
 from monitor.store.alerts import active_silences, open_alerts
+from monitor.store.database import Transaction
 from monitor.store.history import Point, slice_history
 from monitor.store.monitors import Status, load_status
 from monitor.store.windows import find_windows
@@ -29,7 +28,7 @@ def worst_state(verdicts: Iterable[Verdict]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Standing:
+class MonitorSummary:
     monitor: Monitor
     status: Status
     recent: list[Point]
@@ -71,6 +70,7 @@ class Standing:
         times = {
             "window_start": self.recent[-1].stored.window.start if self.recent else None,
             "last_success_at": self.status.last_success_at,
+            "failing_since": self.status.failing_since,
             "next_run_at": self.next_run,
         }
         stamp = self.monitor.window.calendar.stamp
@@ -83,13 +83,13 @@ class Standing:
         }
 
 
-def standing_of(db: sa.Connection, monitor: Monitor) -> Standing:
+def summary_of(db: Transaction, monitor: Monitor) -> MonitorSummary:
     status = load_status(db, monitor.name)
     windows = list(find_windows(db, status.generation_id, newest_first=True, limit=_RECENT_WINDOWS))
     recent = slice_history(db, windows, [OVERALL.id]).get(OVERALL, [])
     silences = active_silences(db, datetime.now(UTC))
-    return Standing(monitor, status, recent, open_alerts(db, monitor.name), silences)
+    return MonitorSummary(monitor, status, recent, open_alerts(db, monitor.name), silences)
 
 
-def worst_first(standings: Iterable[Standing]) -> list[Standing]:
-    return sorted(standings, key=lambda each: (MONITOR_STATES.index(each.state), -len(each.alerts)))
+def worst_first(summaries: Iterable[MonitorSummary]) -> list[MonitorSummary]:
+    return sorted(summaries, key=lambda each: (MONITOR_STATES.index(each.state), -len(each.alerts)))

@@ -4,27 +4,37 @@ from typing import Any, get_args
 
 from monitor.config.judging import Severity
 from monitor.notify.bodies.fitting import first_that_fit, monitor_url, shorten
+from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Item, Notice
 
 _SUMMARY_BYTES = 1_024
 _LIST_BYTES = 50_000
 
 
-def events(notice: Notice, routing_key: str, base_url: str) -> dict[str, dict[str, Any]]:
-    """By name. Triggers come first, since someone is waiting for those."""
-    actions = [
-        *(("trigger", key, _trigger(notice, key, base_url)) for key in notice.raised),
-        *(("resolve", key, {}) for key in notice.closed),
-    ]
-    return {
-        f"{action} {key}": {
-            "routing_key": routing_key,
-            "event_action": action,
-            "dedup_key": key,
-            **details,
+class PagerDuty(MessageNotifier):
+    default_url = "https://events.pagerduty.com/v2/enqueue"
+    explains_refusals = True
+
+    def notice_bodies(self, notice: Notice, id: str) -> Bodies:
+        """Triggers come first, since someone is waiting for those."""
+        assert self.receiver.routing_key, "the config requires it of this type"
+        routing_key, base_url = self.receiver.routing_key.get_secret_value(), self.config.base_url
+        actions = [
+            *(("trigger", key, _trigger(notice, key, base_url)) for key in notice.raised),
+            *(("resolve", key, {}) for key in notice.closed),
+        ]
+        return {
+            f"{action} {key}": {
+                "routing_key": routing_key,
+                "event_action": action,
+                "dedup_key": key,
+                **details,
+            }
+            for action, key, details in actions
         }
-        for action, key, details in actions
-    }
+
+
+NOTIFIER = PagerDuty
 
 
 def _trigger(notice: Notice, incident: str, base_url: str) -> dict[str, Any]:

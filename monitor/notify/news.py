@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 from monitor.domain.alerts import Alert
 
 
-def news(alerts: Iterable[Alert], told: Collection[str]) -> list[Alert]:
+def news(alerts: Iterable[Alert], notified: Collection[str]) -> list[Alert]:
     """The open alerts that are worth a notification to a receiver told of those fingerprints.
 
     That is every untold one, except a quiet echo whose cause is told and still open.
     """
     by_fingerprint = {alert.fingerprint: alert for alert in alerts}
-    known = by_fingerprint.keys() & told
+    known = by_fingerprint.keys() & notified
     return [
         alert
         for fingerprint, alert in by_fingerprint.items()
@@ -23,11 +23,14 @@ class Pager:
     """A receiver that gets every alert, and says which of them would have paged."""
 
     def __init__(self) -> None:
-        self._told: set[str] = set()
+        self._notified: set[str] = set()
 
     def hear(self, open_alerts: list[Alert]) -> list[Alert]:
         """What is new. As in a live pass, any notification tells of all that is open."""
-        new, firing = news(open_alerts, self._told), {alert.fingerprint for alert in open_alerts}
-        if new or not self._told <= firing:
-            self._told = firing
+        new, firing = (
+            news(open_alerts, self._notified),
+            {alert.fingerprint for alert in open_alerts},
+        )
+        if new or not self._notified <= firing:
+            self._notified = firing
         return new

@@ -8,55 +8,71 @@ from monitor.domain.slices import Slice, printable, spell
 from monitor.domain.windows import Calendar
 from monitor.store.history import Point
 from monitor.web import wording
-from monitor.web.views.standing import Standing
+from monitor.web.views.monitor_summary import MonitorSummary
 
 _NAMED_ALERTS = 2
 
 
-def headline(standing: Standing) -> str:
+def headline(summary: MonitorSummary) -> str:
     """The one sentence to read."""
-    alerts = standing.alerts
+    if summary.status.last_error:
+        return outage(summary)
+    alerts = summary.alerts
     drifted = [alert for alert in alerts if alert.is_drift]
-    if standing.status.last_error:
-        return "The model cannot be checked at the moment, so a problem could go unseen."
     if drifted:
         worse = [alert for alert in drifted if METRICS[family(alert.metric)].worse != "either"]
         news = "has got worse" if worse else "is meeting different cases"
         return f"The model {news} {_where(worse or drifted)}."
     if alerts:
         return "Something is wrong with the data that the model is checked on."
-    if not standing.recent:
+    if not summary.recent:
         return "Nothing has been measured yet."
     return {
         "ok": "The model is working as well as usual.",
         "watch": "The model seems to have moved, but chance could explain it.",
-    }.get(standing.state, "It is too early to say whether the model has changed.")
+    }.get(summary.state, "It is too early to say whether the model has changed.")
 
 
-def explanation(standing: Standing) -> list[str]:
+def outage(summary: MonitorSummary) -> str:
+    start, calendar = summary.status.failing_since, summary.monitor.window.calendar
+    since = f" since {wording.moment(start, calendar)}" if start else ""
+    return f"The source cannot be read, so the model has gone unchecked{since}."
+
+
+def began(alert: Alert, summary: MonitorSummary | None, calendar: Calendar) -> str:
+    """The first window of an alert's evidence. An outage begins at a moment, not with a window."""
+    if alert.metric == "source_down":
+        start = summary.status.failing_since if summary and not alert.resolved_at else None
+        return wording.moment(start or alert.opened_at, calendar)
+    if alert.since:
+        return wording.window_label(alert.since, calendar)
+    return wording.moment(alert.opened_at, calendar)
+
+
+def explanation(summary: MonitorSummary) -> list[str]:
     """Paragraphs: what is wrong, and then how the newest window went."""
-    calendar = standing.monitor.window.calendar
+    calendar = summary.monitor.window.calendar
     # A fall in PR-AUC beside one in ROC-AUC is the same news to this reader.
     by_place: dict[tuple[Slice, str], Alert] = {}
-    for alert in standing.alerts:
+    for alert in summary.alerts:
         if not alert.cause:
             by_place.setdefault((alert.slice, alert.metric.replace("pr_auc", "roc_auc")), alert)
     named = list(by_place.values())[:_NAMED_ALERTS]
-    newest_start = standing.recent[-1].stored.window.start if standing.recent else None
+    newest_start = summary.recent[-1].stored.window.start if summary.recent else None
     sentences = [_told(alert, calendar, newest_start) for alert in named]
-    if others := len(standing.alerts) - len(named):
+    if others := len(summary.alerts) - len(named):
         same = "" if len(by_place) > len(named) else " on the same change"
         verb = "is" if others == 1 else "are"
         sentences.append(f"There {verb} {wording.count(others, 'more alert')}{same}.")
     paragraphs = [" ".join(sentences)] if sentences else []
-    if standing.recent:
-        newest = standing.recent[-1]
+    if summary.recent:
+        newest = summary.recent[-1]
         name = wording.window_name(newest.stored.window.start, calendar)
         sentences = describe(newest, f"{'On' if calendar.period == 'day' else 'In'} {name}")
         verdict = newest.verdicts.get("roc_auc")
         if verdict and verdict.state == "undecided" and verdict.reason != "undefined":
             sentences.append(wording.reason(verdict.reason))
-        if standing.is_overdue:
+        if summary.is_overdue:
             sentences.append(f"No later {calendar.period} has been checked.")
         paragraphs.append(" ".join(sentences))
     return paragraphs

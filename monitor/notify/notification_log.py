@@ -1,11 +1,14 @@
-"""What one receiver has been told of one monitor."""
+"""The notification log: which of a monitor's alerts a receiver has been sent.
+
+It is stored by its fields' names, so a new field needs a default, for the rows that lack it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-import sqlalchemy as sa
+from pydantic import TypeAdapter
 
 from monitor.config.judging import Severity
 from monitor.config.model import Config
@@ -14,14 +17,12 @@ from monitor.domain.metrics import title
 from monitor.domain.slices import Slice
 from monitor.domain.windows import Calendar
 from monitor.notify.notice import Item
-from monitor.store.alerts import find_alerts
-from monitor.store.schema import alerts
-
-_FINGERPRINTS_A_QUERY = 5_000
+from monitor.store.alerts import latest_spells
+from monitor.store.database import Transaction
 
 
 @dataclass(frozen=True)
-class Told:
+class LogEntry:
     """An alert that the receiver believes to be firing."""
 
     id: str
@@ -34,9 +35,9 @@ class Told:
     """It has been silenced or routed away since, so it is news again when that ends."""
 
     @staticmethod
-    def of(alert: Alert, incident: str) -> "Told":
+    def of(alert: Alert, incident: str) -> "LogEntry":
         slice, opened_at = alert.slice.to_json(), alert.opened_at.isoformat()
-        return Told(alert.id, slice, alert.metric, alert.severity, opened_at, incident)
+        return LogEntry(alert.id, slice, alert.metric, alert.severity, opened_at, incident)
 
     def item(self, alert: Alert, calendar: Calendar) -> Item:
         """The alert's latest facts, under the labels and start by which the receiver knows it."""
@@ -45,37 +46,37 @@ class Told:
         return Item.of(known, self.incident, calendar)
 
 
+_STORED_ENTRIES = TypeAdapter(dict[str, LogEntry])
+
+
 @dataclass(frozen=True)
-class Ledger:
+class NotificationLog:
     type: str
     """The receiver's type. Another type is another place, where what is open is news again."""
-    told: dict[str, Told] = field(default_factory=dict)
+    entries: dict[str, LogEntry] = field(default_factory=dict)
     """By fingerprint."""
     notified_at: str | None = None
 
     @staticmethod
-    def from_json(state: dict[str, Any] | None, type: str) -> "Ledger":
+    def from_json(state: dict[str, Any] | None, type: str) -> "NotificationLog":
         if state is None:
-            return Ledger(type)
-        told = {fingerprint: Told(**entry) for fingerprint, entry in state["told"].items()}
+            return NotificationLog(type)
+        entries = _STORED_ENTRIES.validate_python(state["told"])
         if state["type"] != type:
-            told = {fingerprint: replace(entry, muted=True) for fingerprint, entry in told.items()}
-        return Ledger(type, told, state["notified_at"])
+            entries = {key: replace(entry, muted=True) for key, entry in entries.items()}
+        return NotificationLog(type, entries, state["notified_at"])
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"told": {key: vars(entry) for key, entry in self.told.items()}}
+        entries = _STORED_ENTRIES.dump_python(self.entries)
+        return {"type": self.type, "told": entries, "notified_at": self.notified_at}
 
 
 def recall(
-    db: sa.Connection, monitor: str, told: Mapping[str, Told], now: datetime
+    db: Transaction, monitor: str, entries: Mapping[str, LogEntry], now: datetime
 ) -> dict[str, Alert]:
-    """The latest spell of each told alert, by fingerprint."""
-    fingerprints, latest = list(told), dict[str, Alert]()
-    for start in range(0, len(fingerprints), _FINGERPRINTS_A_QUERY):
-        batch = fingerprints[start : start + _FINGERPRINTS_A_QUERY]
-        for alert in find_alerts(db, alerts.c.fingerprint.in_(batch)):
-            latest.setdefault(alert.fingerprint, alert)
-    return {key: latest.get(key) or _withdrawn(monitor, entry, now) for key, entry in told.items()}
+    """The latest spell of each entry's alert, by fingerprint."""
+    latest = latest_spells(db, list(entries))
+    return {key: latest.get(key) or _withdrawn(monitor, each, now) for key, each in entries.items()}
 
 
 def as_firing(alert: Alert) -> Alert:
@@ -88,17 +89,17 @@ def calendar_of(config: Config, monitor_name: str) -> Calendar:
     return next(calendars, Calendar())
 
 
-def _withdrawn(monitor: str, told: Told, now: datetime) -> Alert:
+def _withdrawn(monitor: str, entry: LogEntry, now: datetime) -> Alert:
     """Stands for an alert that is no longer in the store: its receiver still needs a resolve."""
-    slice = Slice.from_json(told.slice)
+    slice = Slice.from_json(entry.slice)
     return Alert(
         monitor,
         slice,
-        told.metric,
-        told.severity,
-        opened_at=datetime.fromisoformat(told.opened_at),
-        summary=f"{title(told.metric)}: {slice}",
+        entry.metric,
+        entry.severity,
+        opened_at=datetime.fromisoformat(entry.opened_at),
+        summary=f"{title(entry.metric)}: {slice}",
         resolved_at=now,
         resolution="withdrawn",
-        id=told.id,
+        id=entry.id,
     )

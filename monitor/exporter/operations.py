@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 
-import sqlalchemy as sa
-
 from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import silenced
 from monitor.exporter.gauges import Gauge, Sample
 from monitor.exporter.window import labels_of
+from monitor.store import owners
 from monitor.store.alerts import active_silences, open_alerts
+from monitor.store.database import Transaction
 from monitor.store.monitors import Status
 from monitor.store.outbox import Depth, outbox_depths
 from monitor.store.windows import StoredWindow
@@ -20,7 +20,7 @@ from monitor.store.windows import StoredWindow
 FIRING = Gauge("alert_firing", "1 for each open alert, silenced or not.")
 SILENCED = Gauge("alert_silenced", "Whether a silence holds back this open alert.")
 OPEN = Gauge("open_alerts", "Open alerts of the monitor.")
-LAST_SUCCESS = Gauge("last_success_timestamp_seconds", "When a pass last ended with nothing left.")
+LAST_SUCCESS = Gauge("last_success_timestamp_seconds", "When the source last answered.")
 DURATION = Gauge("last_duration_seconds", "How long the last successful pass took.")
 FAILURES = Gauge("failures_total", "Passes that have failed.")
 FAILURES_IN_A_ROW = Gauge("consecutive_failures", "Passes that have failed since the last success.")
@@ -76,7 +76,7 @@ def monitor_samples(
         yield NEXT_DUE, labels, (following.end + monitor.labels.delay).timestamp()
 
 
-def alert_samples(db: sa.Connection, config: Config, now: datetime) -> Iterator[Sample]:
+def alert_samples(db: Transaction, config: Config, now: datetime) -> Iterator[Sample]:
     silences = active_silences(db, now)
     for monitor in config.monitors:
         alerts = open_alerts(db, monitor.name)
@@ -89,8 +89,8 @@ def alert_samples(db: sa.Connection, config: Config, now: datetime) -> Iterator[
             yield SILENCED, labels, alert.fingerprint in held_back
 
 
-def delivery_samples(db: sa.Connection, config: Config) -> Iterator[Sample]:
-    depths = outbox_depths(db)
+def delivery_samples(db: Transaction, config: Config) -> Iterator[Sample]:
+    depths = outbox_depths(db, owners.own_monitors(db, config))
     for receiver in config.receivers:
         depth = depths.get(receiver.name, Depth())
         yield WAITING, {"receiver": receiver.name}, depth.waiting
