@@ -57,8 +57,11 @@ class Batch:
     unknown_labels: dict[str, int] = field(default_factory=dict)
     """Each label value that is neither class, with its rows."""
     inferred_negative: str | None = None
-    """The value taken as the negative class, when only `labels.positive` is written."""
+    """The value taken as the negative class, where the config leaves a choice: under
+    `labels.positive` alone, and between 0 and -1. It should hold for every later window."""
     versions: dict[str, int] = field(default_factory=dict)
     """Rows by model version."""
     repeated_ids: int = 0
     """Rows beyond the first for each id."""
+    unreadable_times: tuple[str, ...] = ()
+    """A few values of the time column that are no time. Their rows belong to no window."""

@@ -23,6 +23,7 @@ CLEAR_LEAD = 1.0
 _MOST_LABEL_VALUES = 5
 _MOST_SLICE_VALUES = 50
 _SLICE_COLUMNS = 2
+_READABLE_SHARE = 0.9
 _SPELLINGS = POSITIVE_SPELLINGS | NEGATIVE_SPELLINGS
 
 # Patterns for whole words of a name, each with what it adds to the merit.
@@ -155,14 +156,21 @@ def _time(name: str, values: list[Any]) -> float | None:
     named = hint > 0 or bool({"at", "on", "epoch"} & set(_words(name)))
     if not values:
         return hint if named and "id" not in _words(name) else None
-    try:
-        for value in values[:100]:
-            read_time(value)
-    except InputError:
+    sample = values[:100]
+    values = [value for value in sample if _is_time(value)]
+    if len(values) < _READABLE_SHARE * len(sample):
         return None
     # Any large number reads as an epoch, so a number must also be named like a time.
     written_as_time = isinstance(values[0], date) or "-" in str(values[0])
     return hint + 1 if written_as_time or (named and "id" not in _words(name)) else None
+
+
+def _is_time(value: Any) -> bool:
+    try:
+        read_time(value)
+    except InputError:
+        return False
+    return True
 
 
 def _score(name: str, values: list[Any]) -> float | None:

@@ -13,9 +13,9 @@ from monitor.config.data import Labels
 from monitor.domain.batch import Batch, Floats, Group
 from monitor.domain.slices import Cell
 from monitor.errors import InputError
-from monitor.source.labels import binary_meaning, multiclass_meaning
+from monitor.source.labels import WholeSource, binary_meaning, multiclass_meaning
 from monitor.source.layout import Arrays, Key, Layout, join, take
-from monitor.source.values import NULL, UNREADABLE, text_of
+from monitor.source.values import HEAVIEST_WEIGHT, NULL, UNREADABLE, name_of, trimmed_name_of
 
 
 class Collector:
@@ -33,13 +33,16 @@ class Collector:
         self._version_rows = Counter[str | None]()
         self._id_hashes: list[NDArray[np.int64]] = []
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._label_rows.total()
+
     def admit(self, key: Key) -> tuple[Cell, str | None, str | None]:
         """The key's cell, label and version. Refuses it if it passes a limit."""
         if key not in self._names:
-            texts = [text_of(value) for value in key]
             width = len(self._layout.slice_by)
-            cell = tuple(texts[:width])
-            label, version = ((text or "").strip() or None for text in [*texts[width:], None][:2])
+            cell = tuple(map(name_of, key[:width]))
+            label, version = map(trimmed_name_of, [*key[width:], None][:2])
             self._admit_cell(cell)
             _admit_value(self._label_rows, label, "columns.label", limits.LABEL_VALUES)
             _admit_value(self._version_rows, version, "columns.version", limits.SLICES)
@@ -73,16 +76,18 @@ class Collector:
             ids = np.fromiter((_hash(value) for value in ids if value is not None), np.int64)
         self._id_hashes.append(ids)
 
-    def finish(self, negative: str | None = None, days: int = 1) -> Batch:
+    def finish(
+        self, negative: str | None = None, days: int = 1, whole: WholeSource = dict
+    ) -> Batch:
         """The batch. `negative` is the inferred negative of an earlier window."""
         layout = self._layout
         label_rows = +self._label_rows
         if layout.classes:
-            meaning = multiclass_meaning(label_rows, layout.classes)
+            meaning = multiclass_meaning(label_rows, layout.classes, whole)
         else:
-            meaning = binary_meaning(label_rows, self._labels, negative)
-        reasons = {reason for counts in self._excluded.values() for reason in counts}
-        if not self._parts and "score_unreadable" in reasons:
+            meaning = binary_meaning(label_rows, self._labels, negative, whole)
+        unreadable = sum(counts["score_unreadable"] for counts in self._excluded.values())
+        if not self._parts and unreadable > 1:
             raise InputError("columns.score: no row holds a number. Is it the right column?")
         repeated_ids = self._count_repeats()
 
@@ -134,8 +139,7 @@ class Collector:
             return
         self._cells.add(cell)
         by_column = dict(zip(self._layout.slice_by, self._slice_values, strict=True))
-        for (column, values), value in zip(by_column.items(), cell, strict=True):
-            _check_length(value, f"slice_by: the column {column!r}")
+        for values, value in zip(self._slice_values, cell, strict=True):
             values.add(value)
         crosses = len(self._cells) if len(cell) > 1 else 0
         if 1 + sum(map(len, self._slice_values)) + crosses > limits.SLICES:
@@ -158,19 +162,10 @@ def runs_of(codes: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
 
 
 def _admit_value(rows: Counter[str | None], value: str | None, key: str, limit: int) -> None:
-    _check_length(value, key)
     rows.setdefault(value, 0)
     if len(rows) - (None in rows) > limit:
         raise InputError(
             f"{key} holds more than the limit of {limit:,} values. Is it the right column?"
-        )
-
-
-def _check_length(value: str | None, holder: str) -> None:
-    if value and len(value) > limits.VALUE_LENGTH:
-        raise InputError(
-            f"{holder} holds a value of {len(value):,} characters. "
-            f"The limit is {limits.VALUE_LENGTH}."
         )
 
 
@@ -179,8 +174,9 @@ def _count(arrays: Arrays) -> int:
 
 
 def _usable(name: int | str, numbers: Floats) -> NDArray[np.bool_]:
-    finite = np.isfinite(numbers)
-    return finite & (numbers >= 0) if name == "weights" else finite
+    if name == "weights":
+        return (numbers >= 0) & (numbers <= HEAVIEST_WEIGHT)
+    return np.isfinite(numbers)
 
 
 def _reasons(name: int | str, unusable: Floats) -> Iterator[tuple[str, NDArray[np.bool_]]]:

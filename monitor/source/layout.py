@@ -37,7 +37,7 @@ class Layout:
         """The columns that make a `Key`."""
         return [
             *(self._find(name, "slice_by") for name in self.slice_by),
-            self._find(self.columns.label, "columns.label"),
+            self.label,
             *([self._find(name, "columns.version")] if (name := self.columns.version) else []),
         ]
 
@@ -52,6 +52,10 @@ class Layout:
         if self.columns.weight:
             numbers["weights"] = self._find(self.columns.weight, "columns.weight")
         return numbers
+
+    @cached_property
+    def label(self) -> str:
+        return self._find(self.columns.label, "columns.label")
 
     @cached_property
     def id(self) -> str | None:

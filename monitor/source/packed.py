@@ -21,8 +21,8 @@ from sqlalchemy.exc import DBAPIError
 from monitor.source.layout import Arrays
 from monitor.source.reading import Reading
 from monitor.source.relation import Expression, Kind, table_pages
-from monitor.source.session import in_background
 from monitor.source.values import NULL, ids_of, widen
+from monitor.threads import in_background
 
 # Bounds the memory that the server, and the driver's buffers, need for one piece.
 _PIECE_ROWS = 5_000_000
@@ -88,7 +88,7 @@ def read_packed(reading: Reading) -> None:
     second: Future[None] | None = None
     if len(pieces) > 1:
         snapshot = reading.connection.scalar(sa.select(sa.func.pg_export_snapshot()))
-        second = in_background(lambda: assist(snapshot))
+        second = in_background("source", lambda: assist(snapshot))
     read_pieces(reading.connection)
     if second and started.is_set():
         second.result()

@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,18 +17,23 @@ from monitor.source.layout import Arrays
 from monitor.source.portable import Rows, collect
 from monitor.source.reading import Reading
 from monitor.source.relation import Expression, Kind
-from monitor.source.values import NULL, UNREADABLE, widen
+from monitor.source.values import HEAVIEST_WEIGHT, NULL, UNREADABLE, widen
 
 # Rows that cannot be used are counted in bins of their own, numbered from -1 downwards.
 _UNUSABLE = {"null": NULL, "infinite": np.inf, "nan": np.nan, "text": UNREADABLE, "weight": 0.0}
 _UNUSABLE_SCORES = np.array(list(_UNUSABLE.values()))
 # Its sums here and in the kernel, and its row in the driver's buffer.
 _BYTES_A_BIN = 200
+# The square of a smaller weight underflows, which some databases refuse.
+_LEAST_SQUARED = 1e-150
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
-def read_binned(reading: Reading, thresholds: Sequence[float]) -> Floats:
-    """Collects the window's counts, and gives the bin edges. No bin straddles a threshold."""
+def read_binned(reading: Reading, thresholds: Sequence[float]) -> Callable[[Batch], Batch]:
+    """Collects the window's counts, in bins that straddle no threshold.
+
+    Gives the step that completes the collector's batch.
+    """
     _require_support(reading)
     edges = np.union1d(choose_edges(partial(_histogram, reading)), _as_stored(reading, thresholds))
     layout = reading.layout
@@ -40,22 +45,25 @@ def read_binned(reading: Reading, thresholds: Sequence[float]) -> Floats:
     sums: list[Expression] = [sa.func.min(sa.case((usable, rows.c.score))), sa.func.count()]
     if weights:
         weight = sa.case((usable, rows.c.weight))
-        sums += [sa.func.sum(weight), sa.func.sum(weight * weight)]
+        square = sa.case(
+            (weight > _constant(_LEAST_SQUARED), weight * weight), else_=_constant(0.0)
+        )
+        sums += [sa.func.sum(weight), sa.func.sum(square)]
     statement = sa.select(*groups, *sums).group_by(*groups).limit(_most_bins(reading) + 1)
     # PostgreSQL never runs a cursor's query in parallel.
     buffered = reading.relation.dialect == "postgresql"
     with reading.session.stream(reading.connection, statement, buffered=buffered) as chunks:
         collect(reading.collector, len(keys), _convert(reading, chunks))
-    return edges
+    return partial(_with_shared_bins, edges, _is_single(reading), _repeated_ids(reading))
 
 
-def with_shared_bins(reading: Reading, batch: Batch, edges: Floats) -> Batch:
+def _with_shared_bins(edges: Floats, single: bool, repeated_ids: int, batch: Batch) -> Batch:
     """Gives each bin the same score in every group: the lowest that any row in it has."""
     lowest = np.full(len(edges) + 1, np.inf)
     bins = [np.searchsorted(edges, group.scores, side="right") for group in batch.groups]
     for group, numbers in zip(batch.groups, bins, strict=True):
         np.minimum.at(lowest, numbers, group.scores)
-    if _is_single(reading):
+    if single:
         lowest = widen(lowest)
 
     def merged(group: Group, numbers: Any) -> Group:
@@ -70,7 +78,7 @@ def with_shared_bins(reading: Reading, batch: Batch, edges: Floats) -> Batch:
         )
 
     groups = list(map(merged, batch.groups, bins))
-    return replace(batch, groups=groups, binned=True, repeated_ids=_repeated_ids(reading))
+    return replace(batch, groups=groups, binned=True, repeated_ids=repeated_ids)
 
 
 def _require_support(reading: Reading) -> None:
@@ -107,7 +115,8 @@ def _if_usable(reading: Reading, name: int | str, then: Expression) -> Expressio
     bins = {reason: _constant(-1 - position) for position, reason in enumerate(_UNUSABLE)}
     # NaN is above infinity in PostgreSQL and unordered in Trino, so it is never tested for.
     if name == "weights":
-        return sa.case((number.between(_constant(0), largest), then), else_=bins["weight"])
+        usable = number.between(_constant(0), _constant(HEAVIEST_WEIGHT))
+        return sa.case((usable, then), else_=bins["weight"])
     return sa.case(
         (sa.func.abs(number) <= largest, then),
         (_written(reading, reading.layout.numbers[name]).is_(None), bins["null"]),

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic import ByteSize
@@ -64,7 +63,5 @@ class Reading:
 
     def count_and_check_size(self, connection: sa.Connection) -> None:
         """Refuses a window that is too large, without moving its rows."""
-        rows: sa.Select[Any] = self.relation.select(sa.literal_column("1").label("one"))
-        rows = rows.where(self.timeline.surely_within(self.window)).limit(self.most_rows + 1)
-        count = sa.select(sa.func.count()).select_from(rows.subquery())
-        self.check_size(connection.execute(count).scalar_one())
+        inside = self.timeline.surely_within(self.window)
+        self.check_size(self.relation.count_up_to(connection, self.most_rows + 1, inside))

@@ -65,6 +65,21 @@ class Relation:
     def select(self, *columns: Expression) -> sa.Select[Any]:
         return sa.select(*columns).select_from(self.rows)
 
+    def count_up_to(self, connection: sa.Connection, most: int, *conditions: Expression) -> int:
+        rows = self.select(sa.literal_column("1").label("one")).where(*conditions).limit(most)
+        count = sa.select(sa.func.count()).select_from(rows.subquery())
+        return connection.execute(count).scalar_one()
+
+    def tally(
+        self, connection: sa.Connection, value: Expression, condition: Expression, most: int
+    ) -> list[tuple[Any, int]]:
+        """The commonest values among the rows that meet the condition, with their rows."""
+        # The inner limit keeps SQLite from giving up an index's ranges for the sake of its order.
+        rows = self.select(value.label("value")).where(condition).limit(2**31 - 1).subquery()
+        counted = sa.select(rows.c.value, sa.func.count()).group_by(rows.c.value)
+        found = connection.execute(counted.order_by(sa.func.count().desc()).limit(most))
+        return [(each, count) for each, count in found]
+
     def key(self, name: str) -> Expression:
         """A slice, label or version column, in a form that groups by its exact value."""
         column, kind = self.column(name), self.kinds[name]

@@ -1,7 +1,6 @@
 """One use of the source database, which a timeout or another thread can end at any point."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -13,6 +12,7 @@ from sqlalchemy import Connection, Engine, Executable, event
 
 from monitor.errors import SourceUnavailable
 from monitor.source.engines import explained
+from monitor.threads import in_background
 
 T = TypeVar("T")
 
@@ -21,22 +21,10 @@ _CHUNK_ROWS = 5_000
 _STOP_SECONDS = 2.0
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Runs the work on a thread that never holds up the end of the process."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="source", daemon=True).start()
-    return outcome
-
-
 class Session:
-    def __init__(self, engine: Engine, timeout: timedelta) -> None:
+    def __init__(self, engine: Engine, timeout: timedelta, limit: str) -> None:
+        """`limit` is what a message calls the timeout."""
+        self._limit = limit
         self._engine = engine
         self._seconds = timeout.total_seconds()
         self._stopped = False
@@ -49,7 +37,7 @@ class Session:
             with explained(self._engine), self.connect() as connection:
                 return work(connection)
 
-        outcome = in_background(connected)
+        outcome = in_background("source", connected)
         either: list[Future[Any]] = [outcome, cancelled]
         try:
             wait(either, self._seconds, FIRST_COMPLETED)
@@ -58,12 +46,12 @@ class Session:
             if cancelled.done():
                 raise SourceUnavailable("Reading the source was cancelled.")
             raise SourceUnavailable(
-                f"The source database did not finish within source.timeout ({self._seconds:g}s)."
+                f"The source database did not finish within {self._limit} ({self._seconds:g}s)."
             )
         finally:
             self._stopped = True
             if self._interrupts:
-                wait([in_background(self._interrupt_all)], _STOP_SECONDS)
+                wait([in_background("source", self._interrupt_all)], _STOP_SECONDS)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

@@ -1,46 +1,58 @@
 """A monitor's SQL source: it picks a reader and gives one window at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import ByteSize
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, true
 
+from monitor import limits
 from monitor.config.model import Monitor
 from monitor.domain.batch import Batch
 from monitor.domain.windows import Window
 from monitor.errors import RocwatchError, SourceUnavailable
 from monitor.source.collector import Collector
 from monitor.source.engines import open_engine
+from monitor.source.labels import LabelRows
 from monitor.source.layout import Layout
 from monitor.source.packed import can_pack, read_packed
 from monitor.source.portable import read_streamed
-from monitor.source.pushdown import read_binned, with_shared_bins
+from monitor.source.pushdown import read_binned
 from monitor.source.reading import Reading
 from monitor.source.relation import describe, index_statement
 from monitor.source.session import Session
 from monitor.source.splitter import Splitter
 from monitor.source.timeline import Timeline
+from monitor.source.values import trimmed_name_of
 
 T = TypeVar("T")
 
 _AHEAD_ROWS = 2_000_000
 _AHEAD_BYTES = ByteSize(600_000_000)
 _AHEAD_SPAN = timedelta(weeks=26)
+_PROBE_TIMEOUT = timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """A window's rows, before their labels are given a meaning."""
+
+    collector: Collector
+    unreadable_times: tuple[str, ...] = ()
+    complete: Callable[[Batch], Batch] = lambda batch: batch
 
 
 class SqlSource:
-    """Reads one monitor's rows. Each call connects anew, and is held to `source.timeout`.
+    """A `Source` in a database. Each call connects anew, and is held to `source.timeout`.
 
     What it learns of the columns is kept until the `with` block ends, so use one block a pass.
-    Calls raise SourceUnavailable if the database is out of reach, and InputError if the config or
-    the data is wrong.
     """
 
     def __init__(self, monitor: Monitor) -> None:
@@ -48,7 +60,8 @@ class SqlSource:
         self._cancelled: Future[None] = Future()
         self._known: tuple[Layout, Timeline] | None = None
         self._expected: list[Window] = []
-        self._read_ahead: dict[Window, Collector] = {}
+        self._read_ahead: dict[Window, _Fetched] = {}
+        self._label_rows: LabelRows | None = None
         self._last_rows: int | None = None
 
     def __enter__(self) -> Self:
@@ -56,28 +69,31 @@ class SqlSource:
 
     def __exit__(self, *_: object) -> None:
         self._known, self._expected, self._read_ahead = None, [], {}
+        self._label_rows = None
+
+    def probe(self) -> None:
+        self._known = None
+        self._use(lambda _, connection: self._look(connection), is_probe=True)
 
     def first_time(self) -> datetime | None:
-        """The UTC time of the earliest row, or None if there is no row."""
         return self._use(lambda _, connection: self._look(connection)[1].first(connection))
 
+    def last_time(self, period: Window) -> datetime | None:
+        return self._use(lambda _, connection: self._look(connection)[1].last(connection, period))
+
     def expect(self, windows: Sequence[Window]) -> None:
-        """Says which windows will be read next, in order, so that small ones can share a scan."""
         self._expected = list(windows)
 
     def read(self, window: Window, negative: str | None = None) -> Batch:
-        """The window's rows. `negative` is an earlier window's `inferred_negative`, which holds."""
-        days = self._days_in(window)
         if window not in self._read_ahead and len(run := self._run_from(window)) > 1:
             try:
                 self._use(partial(self._read_together, run))
             except RocwatchError:
                 # Together they may pass a limit that none passes alone, or one may be at fault.
                 self._expected = []
-        if window in self._read_ahead:
-            batch = self._read_ahead.pop(window).finish(negative, days)
-        else:
-            batch = self._use(partial(self._read_alone, window, negative))
+        fetched = self._read_ahead.pop(window, None) or self._use(partial(self._read_alone, window))
+        batch = fetched.collector.finish(negative, self._days_in(window), self._all_labels)
+        batch = replace(fetched.complete(batch), unreadable_times=fetched.unreadable_times)
         self._last_rows = sum(len(group.scores) for group in batch.groups)
         return batch
 
@@ -91,7 +107,6 @@ class SqlSource:
         return self._use(look_for_index)
 
     def cancel(self) -> None:
-        """Ends the running call at once, and fails every later one. Safe from any thread."""
         with suppress(InvalidStateError):
             self._cancelled.set_result(None)
 
@@ -99,10 +114,13 @@ class SqlSource:
     def _engine(self) -> Engine:
         return open_engine(self._monitor.source.url.get_secret_value())
 
-    def _use(self, work: Callable[[Session, Connection], T]) -> T:
+    def _use(self, work: Callable[[Session, Connection], T], *, is_probe: bool = False) -> T:
         if self._cancelled.done():
             raise SourceUnavailable("Reading the source was cancelled.")
-        session = Session(self._engine, self._monitor.source.timeout)
+        timeout, limit = self._monitor.source.timeout, "source.timeout"
+        if is_probe and timeout > _PROBE_TIMEOUT:
+            timeout, limit = _PROBE_TIMEOUT, "the time allowed for a probe"
+        session = Session(self._engine, timeout, limit)
         try:
             return session.run(lambda connection: work(session, connection), self._cancelled)
         except BaseException:
@@ -110,20 +128,33 @@ class SqlSource:
             self._known = None
             raise
 
-    def _read_alone(
-        self, window: Window, negative: str | None, session: Session, connection: Connection
-    ) -> Batch:
+    def _all_labels(self) -> LabelRows:
+        if self._label_rows is None:
+            self._label_rows = self._use(self._count_labels)
+        return self._label_rows
+
+    def _count_labels(self, _: Session, connection: Connection) -> LabelRows:
+        layout, timeline = self._look(connection)
+        relation = timeline.relation
+        label, rows = relation.key(layout.label), Counter[str | None]()
+        for value, count in relation.tally(connection, label, true(), limits.LABEL_VALUES):
+            rows[trimmed_name_of(value)] += count
+        return rows
+
+    def _read_alone(self, window: Window, session: Session, connection: Connection) -> _Fetched:
         monitor, (layout, timeline) = self._monitor, self._look(connection)
-        collector, days = Collector(layout, monitor.labels), self._days_in(window)
+        collector = Collector(layout, monitor.labels)
+        fetched = _Fetched(collector)
         limit = monitor.source.memory_limit
         reading = Reading(
             session, connection, timeline.relation, layout, timeline, window, limit, collector
         )
         if monitor.source.mode == "pushdown" and timeline.survey(connection):
-            edges = read_binned(reading, _thresholds(monitor))
-            return with_shared_bins(reading, collector.finish(negative, days), edges)
-        _read_exact(reading)
-        return collector.finish(negative, days)
+            fetched = replace(fetched, complete=read_binned(reading, _thresholds(monitor)))
+        else:
+            _read_exact(reading)
+        strays = timeline.strays(connection, window, collector.is_empty)
+        return replace(fetched, unreadable_times=strays)
 
     def _read_together(
         self, run: Sequence[Window], session: Session, connection: Connection
@@ -140,7 +171,14 @@ class SqlSource:
                 session, connection, timeline.relation, layout, timeline, whole, limit, splitter
             )
         )
-        self._read_ahead = dict(zip(run, splitter.collectors, strict=True))
+        if timeline.met:
+            # Which window is to report such a time shows only when each is read alone.
+            self._expected = []
+            return
+        self._read_ahead = {
+            window: _Fetched(each, timeline.strays(connection, window, each.is_empty))
+            for window, each in zip(run, splitter.collectors, strict=True)
+        }
 
     def _run_from(self, window: Window) -> list[Window]:
         """The expected windows that follow on from this one, as far as they are worth one scan."""
@@ -179,8 +217,8 @@ class SqlSource:
 
 
 def _read_exact(reading: Reading) -> None:
+    reading.timeline.met.clear()
     if reading.timeline.survey(reading.connection):
-        reading.timeline.check(reading.connection, reading.window)
         (read_packed if can_pack(reading) else read_streamed)(reading)
 
 

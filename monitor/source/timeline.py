@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from calendar import monthrange
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
@@ -18,19 +19,29 @@ from monitor.domain.windows import Calendar, Window
 from monitor.errors import InputError
 from monitor.source.relation import Expression, Kind, Relation
 from monitor.source.times import (
+    COMPACT_DATES,
     EPOCH_RANGE,
     EPOCH_SCALES,
-    epoch_scale,
     is_compact_date,
     read_time,
     unreadable_time,
 )
+from monitor.source.values import name_of
 
 Bound = Callable[[datetime], Expression]
 """Writes an instant in one form that the column uses."""
 
 _DAY = timedelta(days=1)
 _TIME_KINDS = (Kind.INSTANT, Kind.LOCAL_TIME, Kind.DATE)
+# Times outside it, such as the years 1 and 9999, are what programs write when they have none.
+_PLAUSIBLE = Window(datetime(1900, 1, 2, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC))
+# The newest row is usually near a period's end, where few rows need be looked at.
+_TAILS = (timedelta(hours=1), 2 * _DAY)
+_FEW_STRAYS = 10
+_LARGE_PART = 10
+"""One row in this many."""
+_MOST_STRAY_VALUES = 1_000
+_STRAYS_SHOWN = 5
 
 
 @dataclass
@@ -39,6 +50,8 @@ class Timeline:
 
     SQL can cut dates, timestamps and numbers exactly. Text may carry any offset, so there SQL
     only narrows the rows to about the right days, and `place` decides each one.
+
+    A stray is a value that is no time. Its row is in no window.
     """
 
     relation: Relation
@@ -50,7 +63,11 @@ class Timeline:
     """Empty if the column mixes text with numbers, so that every row must be looked at."""
     exact: bool = True
     iso_text: bool = False
-    _checked_years: set[int] = field(default_factory=set)
+    met: Counter[Any] = field(default_factory=Counter)
+    """The strays that `place` has met since this was last cleared, with their rows."""
+    _lowest: Any = None
+    _strays: dict[Any, int] = field(default_factory=dict)
+    _strays_by_year: dict[int, dict[Any, int]] = field(default_factory=dict)
 
     @property
     def column(self) -> Expression:
@@ -63,11 +80,14 @@ class Timeline:
         kind = self.relation.kinds[self.name]
         # MySQL's time columns can hold 0000-00-00.
         if kind not in _TIME_KINDS or self.relation.dialect == "mysql":
-            if (low := self._end(connection, self.column)) is None:
+            low = self._lowest = self._end(connection, self.column, self._strays)
+            if low is None:
+                self._require_no_rows(connection)
                 return False
-            read_time(low)
             if not isinstance(low, date):
-                self._learn(connection, low, self._end(connection, self.column.desc()))
+                self._learn(
+                    connection, low, self._end(connection, self.column.desc(), self._strays)
+                )
                 return True
             if kind not in _TIME_KINDS:
                 kind = _kind_of(low)
@@ -76,9 +96,12 @@ class Timeline:
 
     def first(self, connection: sa.Connection) -> datetime | None:
         """The earliest row's time, in UTC."""
-        if (low := self._end(connection, self.column)) is None:
+        if not self.survey(connection):
             return None
-        self.survey(connection)
+        low = self._lowest or self._end(connection, self.column, {}, self._is_plausible)
+        if low is None:
+            self._require_no_rows(connection)
+            return None
         candidates = self.relation.select(self.column).distinct()
         values: Iterable[Any]
         if self.iso_text:
@@ -90,8 +113,28 @@ class Timeline:
         else:
             floor = datetime.fromtimestamp(EPOCH_RANGE[0], UTC)
             finer_units = (self.column >= bound(floor) for bound in self.bounds[1:])
-            values = [low, *(self._end(connection, self.column, unit) for unit in finer_units)]
-        return min(self._instant(value) for value in values if not _is_blank(value))
+            values = [low, *(self._end(connection, self.column, {}, unit) for unit in finer_units)]
+        return min(filter(None, map(self._instant, values)))
+
+    def last(self, connection: sa.Connection, period: Window) -> datetime | None:
+        """The time of the period's newest row, in UTC. A date stands for its last instant."""
+        if not self.survey(connection):
+            return None
+        if self.exact:
+            ranges = ([(bound(period.start), bound(period.end))] for bound in self.bounds)
+            ends = (self._end(connection, self.column.desc(), {}, self._in_any(r)) for r in ranges)
+            return max(filter(None, map(self._last_instant, ends)), default=None)
+        starts = [period.end - tail for tail in _TAILS if self.bounds and tail < period.length]
+        for start in [*starts, period.start]:
+            near = self.sieve(Window(start, period.end))[0]
+            is_date = sa.func.char_length(self.column) == _integer(len("2026-01-05"))
+            # Epochs as text are cut at whole seconds.
+            rows = self.between(start, period.end + timedelta(seconds=1)) & (near | is_date)
+            values = connection.scalars(self.relation.select(self.column).distinct().where(rows))
+            instants = filter(None, map(self._last_instant, values))
+            if newest := max((at for at in instants if start <= at < period.end), default=None):
+                return newest
+        return None
 
     def between(self, start: datetime, end: datetime) -> Expression:
         """Holds for every row of these instants and, if `exact`, for no other."""
@@ -144,7 +187,7 @@ class Timeline:
         return near, sa.case((inside, sa.null()), else_=self.column)
 
     def place(self, values: Sequence[Any], edges: list[datetime]) -> NDArray[np.int64]:
-        """How many of the edges are at or before each time. A blank one is before them all."""
+        """How many of the edges are at or before each time. A blank or stray precedes them all."""
         walls = [edge.astimezone(self.zone).replace(tzinfo=None) for edge in edges]
         if self.iso_text:
             # The NULLs here come from `sieve`, and stand for any time inside the window.
@@ -159,22 +202,63 @@ class Timeline:
                     return np.array(places, np.int64)
             except (ValueError, TypeError):
                 pass
-        place_of = {
-            value: 0 if _is_blank(value) else bisect_right(edges, self._instant(value))
-            for value in set(values)
-        }
+        instants = {value: self._instant(value) for value in set(values)}
+        if strays := {value for value, at in instants.items() if not (at or _is_blank(value))}:
+            self.met.update(value for value in values if value in strays)
+        place_of = {value: bisect_right(edges, at) if at else 0 for value, at in instants.items()}
         return np.fromiter(map(place_of.__getitem__, values), np.int64, len(values))
 
-    def check(self, connection: sa.Connection, window: Window) -> None:
-        """Refuses text such as 2026/01/05 or 2026-1-5, which sorts between the real dates."""
-        years = set(range(window.start.year, window.end.year + 1)) - self._checked_years
-        if self.iso_text and years:
-            months = {(year, month) for year in years for month in range(1, 13)}
-            self._refuse_any(connection, map(_month_gap, sorted({(min(years) - 1, 12), *months})))
-            self._checked_years |= years
+    def strays(self, connection: sa.Connection, window: Window, is_empty: bool) -> tuple[str, ...]:
+        """The commonest strays, once a window is read. Refuses a column that has too many."""
+        strays = self._strays | self.met
+        if self.iso_text:
+            for year in range(window.start.year, window.end.year + 1):
+                strays |= self._strays_between_dates(connection, year)
+        elif is_empty and self.relation.kinds[self.name] in _TIME_KINDS:
+            # This may take a scan, so it is spent only on a window that needs explaining.
+            strays = self._implausible(connection)
+        commonest = sorted(strays, key=lambda value: (-strays[value], str(value)))
+        if strays and self._are_many(connection, strays, window if is_empty else None):
+            raise unreadable_time(commonest[0])
+        return tuple(dict.fromkeys((name_of(v) or str(v))[:60] for v in commonest[:_STRAYS_SHOWN]))
+
+    def _are_many(
+        self, connection: sa.Connection, strays: dict[Any, int], empty: Window | None
+    ) -> bool:
+        rows = sum(strays.values())
+        # Any fewer rows in all, and the strays are a large part of them.
+        enough = rows * (_LARGE_PART if rows > _FEW_STRAYS else 2)
+        is_varied = len(strays) > _MOST_STRAY_VALUES
+        if is_varied or self.relation.count_up_to(connection, enough) < enough:
+            return True
+        # If the times stop here, the strays may well be this window's rows in a new format.
+        later = empty and rows > _FEW_STRAYS and Window(empty.end, _PLAUSIBLE.end)
+        return bool(later and not self.last(connection, later))
+
+    def _strays_between_dates(self, connection: sa.Connection, year: int) -> dict[Any, int]:
+        """Text such as 2026/01/05 or 2026-1-5, which sorts between the real dates."""
+        if year not in self._strays_by_year:
+            months = [(year - 1, 12), *((year, month) for month in range(1, 13))]
+            gaps = self._in_any(map(_month_gap, months))
+            self._strays_by_year[year] = self._tally(connection, self.column, gaps)
+        return self._strays_by_year[year]
+
+    def _implausible(self, connection: sa.Connection) -> dict[Any, int]:
+        # As text, since a driver may have no value for the year 10000 or for infinity.
+        return self._tally(connection, sa.cast(self.column, sa.String), ~self._is_plausible)
+
+    @property
+    def _is_plausible(self) -> Expression:
+        return self.between(_PLAUSIBLE.start, _PLAUSIBLE.end)
+
+    def _require_no_rows(self, connection: sa.Connection) -> None:
+        """For a column in which no time was found."""
+        if strays := self._strays or (self.bounds and self._implausible(connection)):
+            raise unreadable_time(next(iter(strays)))
+        if self.relation.count_up_to(connection, 1):
+            raise InputError(f"columns.time: {self.name!r} is empty in every row.")
 
     def _learn(self, connection: sa.Connection, low: Any, high: Any) -> None:
-        read_time(high)
         ends = (low, high)
         self.exact = not any(isinstance(value, str) for value in ends)
         if not self.exact:
@@ -185,15 +269,18 @@ class Timeline:
             elif sum(text[0] == "1" and len(text) >= 10 for text in texts) == 2:
                 # As text, an epoch sorts by its first ten digits: its seconds, in any unit.
                 self.bounds = [_epoch_text]
-        elif is_compact_date(high):
-            self.bounds = [lambda at: _integer(int(f"{self.calendar.local(at):%Y%m%d}"))]
-        else:
-            scales = [s for s in EPOCH_SCALES if epoch_scale(low) <= s <= epoch_scale(high)]
-            self.bounds = [partial(_epoch_number, scale) for scale in scales]
-            if len(scales) > 1:
-                first, last = EPOCH_RANGE
-                gaps = [(_integer(last * a), _integer(first * b)) for a, b in pairwise(scales)]
-                self._refuse_any(connection, gaps)
+            return
+        ranges: list[tuple[int, int]] = []
+        if is_compact_date(low):
+            self.bounds.append(lambda at: _integer(int(f"{self.calendar.local(at):%Y%m%d}")))
+            ranges.append(COMPACT_DATES)
+        for scale in EPOCH_SCALES:
+            first, after = (seconds * scale for seconds in EPOCH_RANGE)
+            if low < after and first <= high:
+                self.bounds.append(partial(_epoch_number, scale))
+                ranges.append((first, after))
+        if gaps := [(_integer(a[1]), _integer(b[0])) for a, b in pairwise(ranges)]:
+            self._strays |= self._tally(connection, self.column, self._in_any(gaps))
 
     def _time_bound(self, kind: Kind, instant: datetime) -> Expression:
         if kind is Kind.DATE:
@@ -204,34 +291,57 @@ class Timeline:
         mysql = self.relation.dialect == "mysql"
         return sa.literal(instant.replace(tzinfo=None) if mysql else instant)
 
-    def _instant(self, value: Any) -> datetime:
-        read = read_time(value)
-        if not isinstance(read, datetime):
-            read = datetime.combine(read, time(), ZoneInfo(self.calendar.timezone))
-        zone = UTC if self.relation.kinds[self.name] is Kind.INSTANT else self.zone
+    def _instant(self, value: Any, time_of_a_date: time = time.min) -> datetime | None:
+        """In UTC. None for a blank or a stray."""
         try:
-            return read.replace(tzinfo=read.tzinfo or zone).astimezone(UTC)
-        except OverflowError:
-            raise unreadable_time(value) from None
+            read = read_time(value)
+            if not isinstance(read, datetime):
+                read = datetime.combine(read, time_of_a_date, ZoneInfo(self.calendar.timezone))
+            zone = UTC if self.relation.kinds[self.name] is Kind.INSTANT else self.zone
+            instant = read.replace(tzinfo=read.tzinfo or zone).astimezone(UTC)
+        except (InputError, OverflowError):
+            return None
+        return instant if _PLAUSIBLE.start <= instant < _PLAUSIBLE.end else None
 
-    def _end(self, connection: sa.Connection, order: Expression, *conditions: Expression) -> Any:
-        """The first value in this order. Unlike min(), this can use an index through a join."""
+    def _last_instant(self, value: Any) -> datetime | None:
+        return self._instant(value, time.max)
+
+    def _end(
+        self,
+        connection: sa.Connection,
+        order: Expression,
+        strays: dict[Any, int],
+        *conditions: Expression,
+    ) -> Any:
+        """The first time in this order, as it is written. Those before it are put in `strays`.
+
+        Unlike min(), an ordered query can use an index through a join.
+        """
         filled = [self.column.is_not(None), *conditions]
-        ordered = self.relation.select(self.column).order_by(order).limit(1)
-        value = connection.scalar(ordered.where(*filled))
+        ordered = self.relation.select(self.column).order_by(order).where(*filled)
+        value = connection.scalar(ordered.limit(1))
         if value == "":
-            value = connection.scalar(ordered.where(*filled, self.column != ""))
-        if value is None and connection.scalar(self.relation.select(_integer(1)).limit(1)):
-            raise InputError(f"columns.time: {self.name!r} is empty in every row.")
-        return value
+            value = connection.scalar(ordered.where(self.column != "").limit(1))
+        if value is None or self._instant(value):
+            return value
+        counted = ordered.add_columns(sa.func.count()).group_by(self.column)
+        found = connection.execute(counted.limit(_MOST_STRAY_VALUES + 1)).all()
+        for other, rows in found:
+            if self._instant(other):
+                return other
+            if not _is_blank(other):
+                strays[other] = rows
+        if len(found) > _MOST_STRAY_VALUES:
+            raise unreadable_time(value)
+        return None
 
     def _in_any(self, ranges: Iterable[tuple[Any, Any]]) -> Expression:
         return sa.or_(*((self.column >= low) & (self.column < high) for low, high in ranges))
 
-    def _refuse_any(self, connection: sa.Connection, gaps: Iterable[tuple[Any, Any]]) -> None:
-        stray = self.relation.select(self.column).where(self._in_any(gaps)).limit(1)
-        if (value := connection.scalar(stray)) is not None:
-            raise unreadable_time(value)
+    def _tally(
+        self, connection: sa.Connection, value: Expression, rows: Expression
+    ) -> dict[Any, int]:
+        return dict(self.relation.tally(connection, value, rows, _MOST_STRAY_VALUES + 1))
 
 
 def _kind_of(value: date) -> Kind:

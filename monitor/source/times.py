@@ -13,6 +13,7 @@ EPOCH_SCALES = (1, 10**3, 10**6, 10**9)
 """Ticks in a second. A number's size tells its unit, since no two units overlap in EPOCH_RANGE."""
 EPOCH_RANGE = (10**8, 10**10)
 """The seconds that are taken for a time: the years 1973 to 2286."""
+COMPACT_DATES = (1900_00_00, 3000_00_00)
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"\d+(\.\d*)?")
@@ -30,16 +31,16 @@ def read_time(value: Any) -> date | datetime:
             number = Decimal(str(value))
             if is_compact_date(number):
                 return date.fromisoformat(str(int(number)))
-            return EPOCH + timedelta(microseconds=int(number * 10**6 / epoch_scale(number)))
+            return EPOCH + timedelta(microseconds=int(number * 10**6 / _epoch_scale(number)))
     raise unreadable_time(value)
 
 
 def is_compact_date(number: Any) -> bool:
     """Whether it is a date written as a number, such as 20260105."""
-    return bool(1900_00_00 < number < 3000_00_00)
+    return bool(COMPACT_DATES[0] < number < COMPACT_DATES[1])
 
 
-def epoch_scale(number: Any) -> int:
+def _epoch_scale(number: Any) -> int:
     for scale in EPOCH_SCALES:
         if EPOCH_RANGE[0] * scale <= number < EPOCH_RANGE[1] * scale:
             return scale

@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor import limits
 from monitor.domain.batch import Floats
 from monitor.errors import InputError
 
 # The reason why a number is missing travels in the spare bits of a NaN, so that it needs no
 # array of its own.
 NULL, UNREADABLE = np.array([0x7FF8_0000_0000_0001, 0x7FF8_0000_0000_0002]).view(np.float64)
+
+# Far above any real weight, and low enough that sums of its powers stay finite.
+HEAVIEST_WEIGHT = 1e30
+
+_HASH_DIGITS = 12
 
 
 def text_of(value: Any) -> str | None:
@@ -34,6 +41,23 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)
+
+
+def name_of(value: Any) -> str | None:
+    """A value's text, in a form that any store and receiver can take. Distinct ones stay so."""
+    if (text := text_of(value)) is None:
+        return None
+    encoded = text.replace("\0", r"\x00").encode(errors="backslashreplace")
+    text = encoded.decode()
+    if len(text) <= limits.VALUE_LENGTH:
+        return text
+    ending = f"…{sha256(encoded).hexdigest()[:_HASH_DIGITS]}"
+    return text[: limits.VALUE_LENGTH - len(ending)] + ending
+
+
+def trimmed_name_of(value: Any) -> str | None:
+    """A label or version, in which surrounding space means nothing. A blank is None."""
+    return name_of((text_of(value) or "").strip() or None)
 
 
 def numbers_of(values: Sequence[Any] | NDArray[Any]) -> Floats:

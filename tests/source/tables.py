@@ -69,16 +69,19 @@ class Database:
             return source.read(window, negative)
 
 
-def source_at(url, source=None, columns=None, **settings):
+def source_at(url, **settings):
+    return SqlSource(monitor_at(url, **settings))
+
+
+def monitor_at(url, source=None, columns=None, **settings):
     source = source or {}
     rows = {} if "query" in source else {"table": "predictions"}
-    monitor = Monitor(
+    return Monitor(
         name="test",
         source={"url": url, **rows, **source},
         columns={"time": "at", "score": "score", "label": "label", **(columns or {})},
         **settings,
     )
-    return SqlSource(monitor)
 
 
 def scores_of(batch):

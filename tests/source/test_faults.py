@@ -1,6 +1,7 @@
 import socket
 import sys
 import threading
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -8,8 +9,9 @@ import sqlalchemy as sa
 from monitor import limits
 from monitor.errors import InputError, SourceUnavailable
 from monitor.source.engines import open_engine
+from monitor.source.opening import open_source
 from tests.servers import free_port, wait_until
-from tests.source.tables import FOUR_ROWS, TUESDAY, WEEK, scores_of, source_at
+from tests.source.tables import FOUR_ROWS, TUESDAY, WEEK, monitor_at, scores_of, source_at
 
 SLOW = {
     "sqlite": "(WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n) "
@@ -157,6 +159,27 @@ def test_input_past_a_limit_is_refused_with_its_cause(database, monkeypatch):
         database.read(source={"memory_limit": 24 * 11_999})
     assert database.read(source={"memory_limit": 24 * 12_000}).groups
 
-    database.create(segment=("TEXT", ["x" * 257]))
-    with pytest.raises(InputError, match=r"'segment' holds a value of 257 characters"):
-        database.read(slice_by="segment")
+
+def test_a_source_fails_only_once_it_is_asked():
+    monitor = monitor_at("postgress://127.0.0.1/risk")
+    with open_source(monitor) as source, pytest.raises(InputError, match=r"source\.url"):
+        source.probe()
+
+
+def test_a_probe_reads_no_row_and_sees_what_has_gone(database):
+    source = slow_source(database, timeout="20s")
+    source.probe()
+    database.execute("ALTER TABLE predictions DROP COLUMN score")
+    with pytest.raises(InputError, match=r"columns\.score"):
+        source.probe()
+    database.execute("DROP TABLE predictions")
+    with pytest.raises(InputError, match="predictions"):
+        source.probe()
+
+
+def test_a_probe_gives_up_before_a_read_would(monkeypatch):
+    monkeypatch.setattr("monitor.source.sql._PROBE_TIMEOUT", timedelta(seconds=0.1))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        source = source_at(f"mysql://127.0.0.1:{silent.getsockname()[1]}/risk")
+        with pytest.raises(SourceUnavailable, match=r"a probe \(0\.1s\)"):
+            source.probe()

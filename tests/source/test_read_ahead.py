@@ -79,9 +79,9 @@ def test_windows_that_fit_in_memory_only_alone_are_read_alone(pg):
 
 def test_fault_in_a_later_window_does_not_hold_up_an_earlier_one(lite):
     create(lite)
-    lite.execute(f"UPDATE predictions SET segment = '{'x' * 300}' WHERE at > '2026-04-15'")
+    lite.execute("UPDATE predictions SET label = 'maybe' WHERE at > '2026-04-12'")
     with lite.source(**SETTINGS) as source:
         source.expect(WEEKS)
         assert [rows_in(source.read(week)) > 0 for week in WEEKS[:4]] == [True, True, True, False]
-        with pytest.raises(InputError, match="300 characters"):
+        with pytest.raises(InputError, match="'maybe'"):
             source.read(WEEKS[4])

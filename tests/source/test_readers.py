@@ -136,6 +136,7 @@ def test_sqlite_reads_a_window_through_the_time_index(lite, time):
     source = lite.source()
     sa.event.listen(source._engine, "before_cursor_execute", explain)
     assert rows_in(source.read(WEEK)) == 4
+    assert source.last_time(WEEK)
     visits = [step for *_, step in plans if "predictions" in step]
     assert visits
     assert all(step.startswith("SEARCH") and "by_time" in step for step in visits)

@@ -58,6 +58,9 @@ def test_every_spelling_of_time_gives_the_same_windows(database):
             assert found == [[0], [1, 2], [3]], name
             first = utc(2026, 1, 4) if "date" in name else EDGES[0]
             assert source.first_time() == first, name
+            last = WEEK.end - (timedelta.resolution if "date" in name else SECOND)
+            assert source.last_time(WEEK) == last, name
+            assert source.last_time(Calendar().shift(WEEK, 2)) is None, name
 
 
 @pytest.mark.parametrize(
@@ -75,24 +78,8 @@ def test_spellings_may_be_mixed_in_one_column(lite, kind, names):
     with lite.source() as source:
         assert times_read(source, WEEK) == [1] * len(names) + [2] * len(names)
         assert source.first_time() == (utc(2026, 1, 4) if "text date" in names else EDGES[0])
-
-
-def test_a_time_that_cannot_be_read_is_an_error_even_among_good_ones(database):
-    good = ["2025-06-01 00:00:00", TUESDAY, "2027-06-01 00:00:00"]
-    bad = ["06/01/2026", "Jan 6, 2026", "2026/01/06", "2026-1-6", "2026-01-06 25:00", "2026-02-30"]
-    cases = [(TEXT, [*good, value], value) for value in bad]
-    seconds = int(WEEK.start.timestamp())
-    cases += [("BIGINT", [seconds, seconds * 1000, value], value) for value in (46028, 5 * 10**10)]
-    for kind, values, culprit in cases:
-        database.create(at=(kind, values))
-        with pytest.raises(InputError, match=rf"columns\.time holds '{culprit}'"):
-            database.read()
-
-
-def test_a_mariadb_zero_date_is_an_error(maria):
-    maria.create(at=("DATETIME", [TUESDAY, "0000-00-00 00:00:00"]))
-    with pytest.raises(InputError, match="0000-00-00"):
-        maria.read()
+        last = WEEK.end - (timedelta.resolution if "text date" in names else SECOND)
+        assert source.last_time(WEEK) == last
 
 
 def test_a_row_with_no_time_is_in_no_window(database):
@@ -112,6 +99,7 @@ def test_an_empty_table_has_no_first_time_and_empty_windows(database):
     database.create(at=("local", []))
     with database.source() as source:
         assert source.first_time() is None
+        assert source.last_time(WEEK) is None
         assert source.read(WEEK).groups == []
 
 
@@ -132,6 +120,8 @@ def test_a_date_is_that_date_in_the_zone_of_the_windows(database, zone):
     with database.source(window={"timezone": zone}, source={"timezone": "Asia/Dubai"}) as source:
         assert times_read(source, calendar.window_of(date(2026, 1, 5))) == [1, 2]
         assert source.first_time() == calendar.midnight(date(2026, 1, 4))
+        week = calendar.window_of(date(2026, 1, 5))
+        assert source.last_time(week) == week.end - timedelta.resolution
 
 
 @pytest.mark.parametrize(("monday", "sunday"), [("2026-03-23", 23), ("2026-10-19", 25)])
@@ -180,6 +170,7 @@ def test_text_times_fall_in_the_window_that_holds_their_instant(lite, seed):
     with lite.source(source={"timezone": stored}, window={"timezone": cut}) as source:
         expected = [row for row, at in enumerate(instants) if window.start <= at < window.end]
         assert times_read(source, window) == expected
+        assert source.last_time(window) == instants[expected[-1]]
 
 
 def test_the_earliest_text_time_need_not_sort_first(lite):
