@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, NoSuchTableError
 
 from monitor import limits
+from monitor.source.sql.dialects import dialect_of
 from monitor.source.values import text_of
 
 _SAMPLE_ROWS = 10_000
@@ -20,8 +21,8 @@ def table_names(connection: sa.Connection) -> list[str]:
     """Every table and view, named as `source.table` takes it."""
     inspector = sa.inspect(connection)
     schemas: list[str | None] = [None]
-    # In MySQL the other schemas are other databases, which the URL did not name.
-    if connection.dialect.name not in ("mysql", "mariadb"):
+    # The URL did not name the other databases.
+    if not dialect_of(connection).schemas_are_databases:
         skipped = (inspector.default_schema_name, "information_schema")
         schemas += [name for name in inspector.get_schema_names() if name not in skipped]
     names = []

@@ -11,9 +11,11 @@ from monitor.errors import InputError
 from monitor.onboarding import catalog, discover
 from monitor.onboarding.discover import Sample
 from monitor.onboarding.draft import Findings
-from monitor.source.engines import explained, open_engine
+from monitor.source.column_names import find_column, matches
 from monitor.source.labels import POSITIVE_SPELLINGS, fold
-from monitor.source.values import find_column, listed
+from monitor.source.sql.dialects import dialect_of
+from monitor.source.sql.engines import explained, open_engine
+from monitor.source.values import listed
 
 Ask = Callable[[str, str, list[str]], str]
 """Takes the flag that would settle it, a question and the choices, and gives the one chosen."""
@@ -39,6 +41,7 @@ class Given:
 def survey(url: str, given: Given, ask: Ask) -> Findings:
     engine = open_engine(url)
     with explained(engine), engine.connect() as connection:
+        dialect_of(connection).accept_any_text(connection)
 
         def ask_at_rest(flag: str, question: str, choices: list[str]) -> str:
             # A transaction left open while someone thinks would hold locks on the tables.
@@ -122,9 +125,9 @@ def _likely_samples(
     by_name = discover.likely_tables(dict.fromkeys(tables, ()))[:_TABLES_INSPECTED]
     columns = {table: catalog.column_names(connection, table) for table in by_name}
     named = (given.time, given.score, given.label, *(given.slice_by or ()))
-    needed = {name.casefold() for name in named if name}
+    needed = [name for name in named if name]
     columns = {table: names for table, names in columns.items() if names}
-    fitting = {t: c for t, c in columns.items() if needed <= set(map(str.casefold, c))}
+    fitting = {t: c for t, c in columns.items() if all(matches(name, c) for name in needed)}
     samples: dict[str, Sample] = {}
     # With a mistyped flag nothing fits. The likeliest table then says what the names are.
     for table in discover.likely_tables(fitting or columns)[:_TABLES_SAMPLED]:

@@ -14,19 +14,19 @@ from monitor.domain.batch import Batch, Floats, Group
 from monitor.domain.slices import Cell
 from monitor.errors import InputError
 from monitor.source.labels import WholeSource, binary_meaning, multiclass_meaning
-from monitor.source.layout import Arrays, Key, Layout, join, take
+from monitor.source.projection import Arrays, GroupKey, Projection, join, take
 from monitor.source.values import HEAVIEST_WEIGHT, NULL, UNREADABLE, name_of, trimmed_name_of
 
 
 class Collector:
     """Takes one window's rows, in any order and any number of pieces."""
 
-    def __init__(self, layout: Layout, labels: Labels) -> None:
-        self._layout = layout
+    def __init__(self, projection: Projection, labels: Labels) -> None:
+        self._projection = projection
         self._labels = labels
-        self._names: dict[Key, tuple[Cell, str | None, str | None]] = {}
+        self._names: dict[GroupKey, tuple[Cell, str | None, str | None]] = {}
         self._cells: set[Cell] = set()
-        self._slice_values: list[set[str | None]] = [set() for _ in layout.slice_by]
+        self._slice_values: list[set[str | None]] = [set() for _ in projection.slice_by]
         self._parts: dict[tuple[Cell, str | None], list[Arrays]] = defaultdict(list)
         self._excluded: dict[Cell, Counter[str]] = defaultdict(Counter)
         self._label_rows = Counter[str | None]()
@@ -37,10 +37,10 @@ class Collector:
     def is_empty(self) -> bool:
         return not self._label_rows.total()
 
-    def admit(self, key: Key) -> tuple[Cell, str | None, str | None]:
+    def admit(self, key: GroupKey) -> tuple[Cell, str | None, str | None]:
         """The key's cell, label and version. Refuses it if it passes a limit."""
         if key not in self._names:
-            width = len(self._layout.slice_by)
+            width = len(self._projection.slice_by)
             cell = tuple(map(name_of, key[:width]))
             label, version = map(trimmed_name_of, [*key[width:], None][:2])
             self._admit_cell(cell)
@@ -49,13 +49,13 @@ class Collector:
             self._names[key] = cell, label, version
         return self._names[key]
 
-    def add(self, key: Key, arrays: Arrays) -> None:
+    def add(self, key: GroupKey, arrays: Arrays) -> None:
         """Take rows that share a key."""
         cell, label, version = self.admit(key)
         rows = _count(arrays)
         self._label_rows[label] += rows
         self._version_rows[version] += rows
-        for name in self._layout.numbers:
+        for name in self._projection.numbers:
             if name in arrays and not (usable := _usable(name, arrays[name])).all():
                 unusable = take(arrays, ~usable)
                 for reason, which in _reasons(name, unusable[name]):
@@ -65,7 +65,7 @@ class Collector:
         if len(arrays[0]):
             self._parts[cell, label].append(arrays)
 
-    def add_mixed(self, keys: Sequence[Key], codes: NDArray[Any], arrays: Arrays) -> None:
+    def add_mixed(self, keys: Sequence[GroupKey], codes: NDArray[Any], arrays: Arrays) -> None:
         """Take rows whose keys differ. `codes` holds each row's position in `keys`."""
         for code, rows in runs_of(codes):
             self.add(keys[code], take(arrays, rows))
@@ -80,10 +80,10 @@ class Collector:
         self, negative: str | None = None, days: int = 1, whole: WholeSource = dict
     ) -> Batch:
         """The batch. `negative` is the inferred negative of an earlier window."""
-        layout = self._layout
+        projection = self._projection
         label_rows = +self._label_rows
-        if layout.classes:
-            meaning = multiclass_meaning(label_rows, layout.classes, whole)
+        if projection.classes:
+            meaning = multiclass_meaning(label_rows, projection.classes, whole)
         else:
             meaning = binary_meaning(label_rows, self._labels, negative, whole)
         unreadable = sum(counts["score_unreadable"] for counts in self._excluded.values())
@@ -101,10 +101,10 @@ class Collector:
         # Each group's pieces are freed as it is joined, so the window is never held twice.
         order = sorted(merged, key=repr)
         return Batch(
-            columns=layout.slice_by,
+            columns=projection.slice_by,
             groups=[self._group(*name, join(merged.pop(name))) for name in order],
             excluded={cell: dict(counts) for cell, counts in self._excluded.items()},
-            classes=layout.classes,
+            classes=projection.classes,
             days=days,
             unknown_labels={
                 label: rows
@@ -120,7 +120,7 @@ class Collector:
         # The kernel may reorder each array in place, so no two may share memory.
         others = {
             name: arrays[position] if position else arrays[0].copy()
-            for position, name in self._layout.others
+            for position, name in self._projection.others
             if position in arrays
         }
         named = {name: array for name, array in arrays.items() if isinstance(name, str)}
@@ -138,7 +138,7 @@ class Collector:
         if cell in self._cells:
             return
         self._cells.add(cell)
-        by_column = dict(zip(self._layout.slice_by, self._slice_values, strict=True))
+        by_column = dict(zip(self._projection.slice_by, self._slice_values, strict=True))
         for values, value in zip(self._slice_values, cell, strict=True):
             values.add(value)
         crosses = len(self._cells) if len(cell) > 1 else 0

@@ -13,7 +13,7 @@ from monitor.config.data import Columns, Labels
 from monitor.domain.batch import Batch, Floats
 from monitor.errors import InputError
 from monitor.source.collector import Collector
-from monitor.source.layout import Arrays, Key, Layout
+from monitor.source.projection import Arrays, GroupKey, Projection
 from monitor.source.times import read_time
 from monitor.source.values import NULL, ids_of, numbers_of, widen
 
@@ -37,25 +37,27 @@ def batch_from_frame(
     """
     names = [str(name) for name in frame.columns]
     frame = frame.set_axis(names, axis="columns")
-    layout = Layout(monitor_columns, tuple(slice_by), names, keep_ids, keep_days)
-    collector = Collector(layout, labels)
-    arrays: Arrays = {name: _numbers(frame[column]) for name, column in layout.numbers.items()}
-    keys, codes = _keys([frame[column] for column in layout.keys], collector)
-    if layout.id:
-        ids = _ids(frame[layout.id])
+    projection = Projection(monitor_columns, tuple(slice_by), names, keep_ids, keep_days)
+    collector = Collector(projection, labels)
+    arrays: Arrays = {name: _numbers(frame[column]) for name, column in projection.numbers.items()}
+    keys, codes = _keys([frame[column] for column in projection.keys], collector)
+    if projection.id:
+        ids = _ids(frame[projection.id])
         collector.add_ids(ids)
         if keep_ids:
             arrays["ids"] = ids
     days = 1
     if keep_days and len(frame):
-        dates = _dates(frame[layout.time], ZoneInfo(timezone)).view(np.int64)
+        dates = _dates(frame[projection.time], ZoneInfo(timezone)).view(np.int64)
         arrays["days"] = dates - dates.min()
         days = int(arrays["days"].max()) + 1
     collector.add_mixed(keys, codes, arrays)
     return collector.finish(days=days)
 
 
-def _keys(columns: list[pd.Series], collector: Collector) -> tuple[list[Key], NDArray[np.int64]]:
+def _keys(
+    columns: list[pd.Series], collector: Collector
+) -> tuple[list[GroupKey], NDArray[np.int64]]:
     """The distinct keys, and each row's position among them."""
     codes = np.zeros(len(columns[0]), np.int64)
     size = 1
@@ -69,7 +71,7 @@ def _keys(columns: list[pd.Series], collector: Collector) -> tuple[list[Key], ND
     codes, distinct = pd.factorize(codes)
     samples = np.empty(len(distinct), np.int64)
     samples[codes] = np.arange(len(codes))
-    keys: list[Key] = []
+    keys: list[GroupKey] = []
     # In steps, so that a column of ids is refused before it has all become Python objects.
     for start in range(0, len(samples), _KEYS_AT_ONCE):
         rows = samples[start : start + _KEYS_AT_ONCE]

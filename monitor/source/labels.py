@@ -59,7 +59,7 @@ def binary_meaning(
         return {name for value in counts if (name := named.get(value))}
 
     # Beside 0, a -1 is a third value. Most often it means that the outcome is not known.
-    unknown = found.keys() - known.keys() - ({"-1"} if inferred and "0" in negative else set())
+    unknown = found.keys() - known.keys() - ({"-1"} if "0" in negative else set())
     stray_rows = sum(found[value] for value in unknown if not _UNDECIDED.fullmatch(value))
     present = classes_in(rows)
     settled = labels.positive and (labels.negative or held)

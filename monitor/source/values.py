@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from monitor import limits
 from monitor.domain.batch import Floats
-from monitor.errors import InputError
 
 # The reason why a number is missing travels in the spare bits of a NaN, so that it needs no
 # array of its own.
@@ -72,7 +71,7 @@ def numbers_of(values: Sequence[Any] | NDArray[Any]) -> Floats:
 
 
 def _number_of(value: Any) -> Any:
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if value is None or (isinstance(value, str | bytes) and not value.strip()):
         return NULL
     try:
         return float(value)
@@ -117,17 +116,6 @@ def _id_of(value: Any) -> int | str | None:
     if isinstance(value, float | Decimal) and float(value).is_integer():
         return int(value)
     return text_of(value)
-
-
-def find_column(name: str, key: str, names: Sequence[str]) -> str:
-    """The column that a setting names: the exact match, or the only one in another letter case."""
-    matches = [real for real in names if real == name] or [
-        real for real in names if real.casefold() == name.casefold()
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    fault = "more than one column is" if matches else "no column is"
-    raise InputError(f"{key}: {fault} named {name!r}. The columns are {listed(names, 60)}.")
 
 
 def listed(values: Sequence[str], most: int = 12) -> str:

@@ -22,7 +22,7 @@ def database(request, tmp_path, shared_urls, monkeypatch):
     """Each database, and PostgreSQL with each of its two readers."""
     name, _, portable = request.param.partition("-")
     if portable:
-        monkeypatch.setattr("monitor.source.sql.can_pack", lambda _: False)
+        monkeypatch.setattr("monitor.source.sql.source.can_pack", lambda _: False)
     return open_database(name, request, tmp_path, shared_urls)
 
 

@@ -89,6 +89,12 @@ def test_awkward_column_names_work_in_any_letter_case(database):
     assert {group.cell for group in batch.groups} == {tuple(names)}
 
 
+def test_the_closest_name_wins_and_spacing_comes_last(lite):
+    lite.create(**{name: (TEXT, [name]) for name in ["Sales Channel", "Top_Tier", "toptier"]})
+    batch = lite.read(slice_by=["sales_channel", "top_tier"])
+    assert batch.groups[0].cell == ("Sales Channel", "Top_Tier")
+
+
 def test_a_table_may_be_in_another_schema(database):
     schema = "main" if database.name == "sqlite" else "elsewhere"
     if database.name != "sqlite":

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from monitor import limits
 from monitor.errors import InputError, SourceUnavailable
-from monitor.source.engines import open_engine
 from monitor.source.opening import open_source
+from monitor.source.sql.engines import open_engine
 from tests.servers import free_port, wait_until
 from tests.source.tables import FOUR_ROWS, TUESDAY, WEEK, monitor_at, scores_of, source_at
 
@@ -178,7 +178,7 @@ def test_a_probe_reads_no_row_and_sees_what_has_gone(database):
 
 
 def test_a_probe_gives_up_before_a_read_would(monkeypatch):
-    monkeypatch.setattr("monitor.source.sql._PROBE_TIMEOUT", timedelta(seconds=0.1))
+    monkeypatch.setattr("monitor.source.sql.source._PROBE_TIMEOUT", timedelta(seconds=0.1))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         source = source_at(f"mysql://127.0.0.1:{silent.getsockname()[1]}/risk")
         with pytest.raises(SourceUnavailable, match=r"a probe \(0\.1s\)"):

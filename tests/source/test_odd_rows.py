@@ -2,12 +2,13 @@
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 
 from monitor.config.data import Columns, Labels
 from monitor.domain.windows import Calendar
 from monitor.errors import InputError
 from monitor.source.frames import batch_from_frame
-from tests.source.tables import FOUR_ROWS, TUESDAY, WEEK, rows_in, scores_of, utc
+from tests.source.tables import FOUR_ROWS, TUESDAY, WEEK, Database, rows_in, scores_of, utc
 
 TEXT = "VARCHAR(400)"
 NOON = utc(2026, 1, 6, 12)
@@ -57,6 +58,37 @@ def test_an_absurd_weight_is_excluded(database, source):
     batch = database.read(source=source, columns={"weight": "weight"})
     assert scores_of(batch) == FOUR_ROWS
     assert batch.excluded == {(): {"weight_invalid": 1}}
+
+
+@pytest.mark.parametrize("source", MODES)
+def test_a_number_past_the_range_of_a_double_is_excluded(pg, source):
+    pg.create(score=("NUMERIC", ["0.1", "0.4", "0.35", "0.8", "1e400", "NaN"]))
+    batch = pg.read(source=source)
+    assert scores_of(batch) == FOUR_ROWS
+    assert batch.excluded == {(): {"score_infinite": 1, "score_nan": 1}}
+
+
+@pytest.mark.parametrize("source", MODES)
+@pytest.mark.parametrize("name", ["lite", "pg"])
+def test_bytes_that_are_not_utf8_are_spelt_out(request, name, source):
+    database, odd = request.getfixturevalue(name), "CAST(x'61ff' AS TEXT)"
+    if name == "pg":
+        with database.engine.execution_options(isolation_level="AUTOCOMMIT").connect() as server:
+            server.exec_driver_sql("DROP DATABASE IF EXISTS bytes")
+            server.exec_driver_sql(
+                "CREATE DATABASE bytes ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0"
+            )
+        url = sa.make_url(database.url).set(database="bytes", query={"client_encoding": "utf8"})
+        database, odd = Database(url.render_as_string(hide_password=False)), r"E'a\xff'"
+    database.create(
+        at=("BIGINT", [SECONDS] * 2), score=(TEXT, ["0.1", "0.4"]), segment=(TEXT, ["é", "é"])
+    )
+    database.execute(
+        f"INSERT INTO predictions VALUES ({SECONDS}, '0.8', 1, {odd}), ({SECONDS}, {odd}, 1, 'é')"
+    )
+    batch = database.read(source=source, slice_by="segment")
+    assert scores_of(batch) == {(("é",), "0"): [0.1, 0.4], ((r"a\xff",), "1"): [0.8]}
+    assert batch.excluded == {("é",): {"score_unreadable": 1}}
 
 
 def test_a_lone_row_with_no_number_is_excluded(lite):
@@ -156,3 +188,9 @@ def test_the_negative_word_is_the_commonest_of_the_whole_source(lite, other):
     two_weeks(lite, ["fraud", other, other], ["ok"] * 300)
     batch = lite.read(labels={"positive": "fraud"})
     assert (batch.inferred_negative, batch.unknown_labels) == ("ok", {other: 2})
+
+
+def test_writing_the_negative_settles_zero_and_minus_one(lite):
+    two_weeks(lite, ["-1", "-1", "1", "1"], ["0", "1"])
+    assert lite.read(labels={"negative": "0"}).unknown_labels == {"-1": 2}
+    assert scores_of(lite.read(labels={"negative": ["0", "-1"]})) == FOUR_ROWS

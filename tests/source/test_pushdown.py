@@ -9,7 +9,7 @@ from monitor.domain.batch import Group
 from monitor.domain.slices import OVERALL
 from monitor.errors import InputError, SourceUnavailable
 from monitor.measures.window import measure
-from monitor.source.bins import Histogram, choose_edges
+from monitor.source.sql.bins import Histogram, choose_edges
 from tests.servers import Trino, wait_until
 from tests.source.tables import TUESDAY, WEEK, Database, areas, scores_of, source_at, utc
 

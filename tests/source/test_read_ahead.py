@@ -7,7 +7,7 @@ import pytest
 
 from monitor.domain.windows import Calendar
 from monitor.errors import InputError
-from monitor.source import sql
+from monitor.source.sql import source as sql
 from tests.source.tables import contents, rows_in
 from tests.source.test_readers import COLUMNS, SIZE, random_columns
 
@@ -31,9 +31,7 @@ FORMS = {
 @pytest.fixture
 def scans(monkeypatch):
     windows, read = [], sql._read_exact
-    monkeypatch.setattr(
-        sql, "_read_exact", lambda reading: windows.append(reading.window) or read(reading)
-    )
+    monkeypatch.setattr(sql, "_read_exact", lambda scan: windows.append(scan.window) or read(scan))
     return windows
 
 

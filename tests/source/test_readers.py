@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.config.data import Columns, Labels
-from monitor.source import packed
 from monitor.source.frames import batch_from_frame
+from monitor.source.sql import packed
 from monitor.source.values import widen
 from tests.servers import wait_until
 from tests.source.tables import TUESDAY, WEEK, contents, rows_in, source_at
@@ -74,14 +74,14 @@ def many_pieces(pg, monkeypatch):
 @pytest.mark.parametrize("source", [{}, {"query": "SELECT * FROM predictions"}])
 def test_pieces_hold_the_rows_of_one_snapshot(pg, many_pieces, monkeypatch, source):
     with monkeypatch.context() as patch:
-        patch.setattr("monitor.source.sql.can_pack", lambda _: False)
+        patch.setattr("monitor.source.sql.source.can_pack", lambda _: False)
         expected = contents(pg.read(source=source, columns=COLUMNS))
     plan_pieces, binary_rows = packed._pieces, packed._binary_rows
     connections = set()
 
-    def change_the_table(reading):
+    def change_the_table(scan):
         pg.execute("DELETE FROM predictions")
-        return plan_pieces(reading)
+        return plan_pieces(scan)
 
     def wait_for_both(connection, statement):
         connections.add(connection)
@@ -172,10 +172,10 @@ def test_a_change_of_schema_that_waits_for_the_reader_does_not_block_it(
     def await_waiters(count):
         wait_until(lambda: len(pg.execute("SELECT 1 FROM pg_locks WHERE NOT granted")) == count)
 
-    def start_the_change(reading):
+    def start_the_change(scan):
         change.start()
         await_waiters(1)
-        return plan_pieces(reading)
+        return plan_pieces(scan)
 
     def read_once_the_second_waits(connection, statement):
         await_waiters(2)

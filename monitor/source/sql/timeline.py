@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from monitor.domain.windows import Calendar, Window
 from monitor.errors import InputError
-from monitor.source.relation import Expression, Kind, Relation
+from monitor.source.sql.relation import Relation
+from monitor.source.sql.terms import Expression, Kind, constant
 from monitor.source.times import (
     COMPACT_DATES,
     EPOCH_RANGE,
@@ -28,7 +29,7 @@ from monitor.source.times import (
 )
 from monitor.source.values import name_of
 
-Bound = Callable[[datetime], Expression]
+TimeLiteral = Callable[[datetime], Expression]
 """Writes an instant in one form that the column uses."""
 
 _DAY = timedelta(days=1)
@@ -59,7 +60,7 @@ class Timeline:
     zone: ZoneInfo
     """The zone of times that have none."""
     calendar: Calendar
-    bounds: list[Bound] = field(default_factory=list)
+    bounds: list[TimeLiteral] = field(default_factory=list)
     """Empty if the column mixes text with numbers, so that every row must be looked at."""
     exact: bool = True
     iso_text: bool = False
@@ -67,6 +68,7 @@ class Timeline:
     """The strays that `place` has met since this was last cleared, with their rows."""
     _lowest: Any = None
     _strays: dict[Any, int] = field(default_factory=dict)
+    _placeholders: dict[Any, int] | None = None
     _strays_by_year: dict[int, dict[Any, int]] = field(default_factory=dict)
 
     @property
@@ -78,8 +80,7 @@ class Timeline:
         if self.bounds or not self.exact:
             return True
         kind = self.relation.kinds[self.name]
-        # MySQL's time columns can hold 0000-00-00.
-        if kind not in _TIME_KINDS or self.relation.dialect == "mysql":
+        if kind not in _TIME_KINDS or self.relation.dialect.has_invalid_dates:
             low = self._lowest = self._end(connection, self.column, self._strays)
             if low is None:
                 self._require_no_rows(connection)
@@ -127,7 +128,7 @@ class Timeline:
         starts = [period.end - tail for tail in _TAILS if self.bounds and tail < period.length]
         for start in [*starts, period.start]:
             near = self.sieve(Window(start, period.end))[0]
-            is_date = sa.func.char_length(self.column) == _integer(len("2026-01-05"))
+            is_date = sa.func.char_length(self.column) == constant(len("2026-01-05"))
             # Epochs as text are cut at whole seconds.
             rows = self.between(start, period.end + timedelta(seconds=1)) & (near | is_date)
             values = connection.scalars(self.relation.select(self.column).distinct().where(rows))
@@ -156,7 +157,7 @@ class Timeline:
 
         def among(first: int, after: int) -> Expression:
             if after - first == 1:
-                return _integer(first)
+                return constant(first)
             middle = (first + after) // 2
             is_earlier = self.between(edges[first], edges[middle])
             return sa.case((is_earlier, among(first, middle)), else_=among(middle, after))
@@ -164,12 +165,12 @@ class Timeline:
         return among(0, len(edges) - 1)
 
     def sieve(self, window: Window) -> tuple[Expression, Expression]:
-        """Lets SQLite spare `place` most text times. It reads them as UTC, or not at all.
+        """Spares `place` most text times, if the database can read them as UTC.
 
         Gives a condition that drops rows plainly outside the window, and the column with NULL for
         rows plainly inside it.
         """
-        if not (self.iso_text and self.relation.dialect == "sqlite"):
+        if not self.iso_text:
             return sa.true(), self.column
         zones = (self.zone, ZoneInfo(self.calendar.timezone))
         around = (window.start - _DAY, window.start + _DAY, window.end - _DAY, window.end + _DAY)
@@ -177,14 +178,12 @@ class Timeline:
             at.astimezone(zone).utcoffset() or timedelta() for zone in zones for at in around
         ]
         doubt = max(map(abs, offsets)) + timedelta(seconds=1)
-
-        def within(start: datetime, end: datetime) -> Expression:
-            first, last = (sa.func.julianday(edge.isoformat()) for edge in (start, end))
-            return sa.func.julianday(self.column).between(first, last)
-
-        near = sa.func.coalesce(within(window.start - doubt, window.end + doubt), sa.true())
+        within = partial(self.relation.dialect.text_time_between, self.column)
+        near = within(window.start - doubt, window.end + doubt)
         inside = within(window.start + doubt, window.end - doubt)
-        return near, sa.case((inside, sa.null()), else_=self.column)
+        if near is None or inside is None:
+            return sa.true(), self.column
+        return sa.func.coalesce(near, sa.true()), sa.case((inside, sa.null()), else_=self.column)
 
     def place(self, values: Sequence[Any], edges: list[datetime]) -> NDArray[np.int64]:
         """How many of the edges are at or before each time. A blank or stray precedes them all."""
@@ -244,8 +243,11 @@ class Timeline:
         return self._strays_by_year[year]
 
     def _implausible(self, connection: sa.Connection) -> dict[Any, int]:
-        # As text, since a driver may have no value for the year 10000 or for infinity.
-        return self._tally(connection, sa.cast(self.column, sa.String), ~self._is_plausible)
+        if self._placeholders is None:
+            # As text, since a driver may have no value for the year 10000 or for infinity.
+            text = sa.cast(self.column, sa.String)
+            self._placeholders = self._tally(connection, text, ~self._is_plausible)
+        return self._placeholders
 
     @property
     def _is_plausible(self) -> Expression:
@@ -272,14 +274,14 @@ class Timeline:
             return
         ranges: list[tuple[int, int]] = []
         if is_compact_date(low):
-            self.bounds.append(lambda at: _integer(int(f"{self.calendar.local(at):%Y%m%d}")))
+            self.bounds.append(lambda at: constant(int(f"{self.calendar.local(at):%Y%m%d}")))
             ranges.append(COMPACT_DATES)
         for scale in EPOCH_SCALES:
             first, after = (seconds * scale for seconds in EPOCH_RANGE)
             if low < after and first <= high:
                 self.bounds.append(partial(_epoch_number, scale))
                 ranges.append((first, after))
-        if gaps := [(_integer(a[1]), _integer(b[0])) for a, b in pairwise(ranges)]:
+        if gaps := [(constant(a[1]), constant(b[0])) for a, b in pairwise(ranges)]:
             self._strays |= self._tally(connection, self.column, self._in_any(gaps))
 
     def _time_bound(self, kind: Kind, instant: datetime) -> Expression:
@@ -287,9 +289,7 @@ class Timeline:
             return sa.literal(self.calendar.local(instant).date())
         if kind is Kind.LOCAL_TIME:
             return sa.literal(instant.astimezone(self.zone).replace(tzinfo=None))
-        # MySQL takes no offset, and reads a TIMESTAMP in the session's zone, which is UTC.
-        mysql = self.relation.dialect == "mysql"
-        return sa.literal(instant.replace(tzinfo=None) if mysql else instant)
+        return self.relation.dialect.instant(instant)
 
     def _instant(self, value: Any, time_of_a_date: time = time.min) -> datetime | None:
         """In UTC. None for a blank or a stray."""
@@ -354,16 +354,12 @@ def _is_blank(value: Any) -> bool:
     return value is None or value == ""
 
 
-def _integer(value: int) -> Expression:
-    return sa.literal_column(str(value))
-
-
 def _epoch_seconds(instant: datetime) -> int:
     return min(max(int(instant.timestamp()), EPOCH_RANGE[0]), EPOCH_RANGE[1])
 
 
 def _epoch_number(scale: int, instant: datetime) -> Expression:
-    return _integer(_epoch_seconds(instant) * scale)
+    return constant(_epoch_seconds(instant) * scale)
 
 
 def _epoch_text(instant: datetime) -> Expression:

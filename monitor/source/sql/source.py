@@ -19,17 +19,18 @@ from monitor.domain.batch import Batch
 from monitor.domain.windows import Window
 from monitor.errors import RocwatchError, SourceUnavailable
 from monitor.source.collector import Collector
-from monitor.source.engines import open_engine
 from monitor.source.labels import LabelRows
-from monitor.source.layout import Layout
-from monitor.source.packed import can_pack, read_packed
-from monitor.source.portable import read_streamed
-from monitor.source.pushdown import read_binned
-from monitor.source.reading import Reading
-from monitor.source.relation import describe, index_statement
-from monitor.source.session import Session
-from monitor.source.splitter import Splitter
-from monitor.source.timeline import Timeline
+from monitor.source.projection import Projection
+from monitor.source.sql.dialects import leniently
+from monitor.source.sql.engines import OddValue, open_engine
+from monitor.source.sql.packed import can_pack, read_packed
+from monitor.source.sql.pushdown import read_binned
+from monitor.source.sql.relation import describe, index_statement
+from monitor.source.sql.scan import Scan
+from monitor.source.sql.session import Session
+from monitor.source.sql.splitter import Splitter
+from monitor.source.sql.streamed import read_streamed
+from monitor.source.sql.timeline import Timeline
 from monitor.source.values import trimmed_name_of
 
 T = TypeVar("T")
@@ -58,7 +59,7 @@ class SqlSource:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._cancelled: Future[None] = Future()
-        self._known: tuple[Layout, Timeline] | None = None
+        self._known: tuple[Projection, Timeline] | None = None
         self._expected: list[Window] = []
         self._read_ahead: dict[Window, _Fetched] = {}
         self._label_rows: LabelRows | None = None
@@ -101,8 +102,8 @@ class SqlSource:
         """The CREATE INDEX statement, if the source is a table with no index on its time column."""
 
         def look_for_index(_: Session, connection: Connection) -> str | None:
-            layout, timeline = self._look(connection)
-            return index_statement(connection, timeline.relation, layout.time)
+            projection, timeline = self._look(connection)
+            return index_statement(connection, timeline.relation, projection.time)
 
         return self._use(look_for_index)
 
@@ -123,6 +124,9 @@ class SqlSource:
         session = Session(self._engine, timeout, limit)
         try:
             return session.run(lambda connection: work(session, connection), self._cancelled)
+        except OddValue:
+            self._engine, self._known = leniently(self._engine), None
+            return self._use(work, is_probe=is_probe)
         except BaseException:
             # The table may be mended before the next try.
             self._known = None
@@ -134,41 +138,41 @@ class SqlSource:
         return self._label_rows
 
     def _count_labels(self, _: Session, connection: Connection) -> LabelRows:
-        layout, timeline = self._look(connection)
+        projection, timeline = self._look(connection)
         relation = timeline.relation
-        label, rows = relation.key(layout.label), Counter[str | None]()
+        label, rows = relation.key(projection.label), Counter[str | None]()
         for value, count in relation.tally(connection, label, true(), limits.LABEL_VALUES):
             rows[trimmed_name_of(value)] += count
         return rows
 
     def _read_alone(self, window: Window, session: Session, connection: Connection) -> _Fetched:
-        monitor, (layout, timeline) = self._monitor, self._look(connection)
-        collector = Collector(layout, monitor.labels)
+        monitor, (projection, timeline) = self._monitor, self._look(connection)
+        collector = Collector(projection, monitor.labels)
         fetched = _Fetched(collector)
         limit = monitor.source.memory_limit
-        reading = Reading(
-            session, connection, timeline.relation, layout, timeline, window, limit, collector
+        scan = Scan(
+            session, connection, timeline.relation, projection, timeline, window, limit, collector
         )
         if monitor.source.mode == "pushdown" and timeline.survey(connection):
-            fetched = replace(fetched, complete=read_binned(reading, _thresholds(monitor)))
+            fetched = replace(fetched, complete=read_binned(scan, _thresholds(monitor)))
         else:
-            _read_exact(reading)
+            _read_exact(scan)
         strays = timeline.strays(connection, window, collector.is_empty)
         return replace(fetched, unreadable_times=strays)
 
     def _read_together(
         self, run: Sequence[Window], session: Session, connection: Connection
     ) -> None:
-        layout, timeline = self._look(connection)
-        splitter = Splitter(layout, self._monitor.labels, [self._days_in(each) for each in run])
-        layout, whole = (
-            replace(layout, keep_days=True, keep_ids=True),
+        projection, timeline = self._look(connection)
+        splitter = Splitter(projection, self._monitor.labels, [self._days_in(each) for each in run])
+        projection, whole = (
+            replace(projection, keep_days=True, keep_ids=True),
             Window(run[0].start, run[-1].end),
         )
         limit = min(self._monitor.source.memory_limit, _AHEAD_BYTES)
         _read_exact(
-            Reading(
-                session, connection, timeline.relation, layout, timeline, whole, limit, splitter
+            Scan(
+                session, connection, timeline.relation, projection, timeline, whole, limit, splitter
             )
         )
         if timeline.met:
@@ -200,11 +204,11 @@ class SqlSource:
     def _days_in(self, window: Window) -> int:
         return len(self._monitor.window.calendar.midnights(window)) - 1
 
-    def _look(self, connection: Connection) -> tuple[Layout, Timeline]:
+    def _look(self, connection: Connection) -> tuple[Projection, Timeline]:
         if self._known is None:
             monitor = self._monitor
             relation = describe(connection, monitor.source)
-            layout = Layout(
+            projection = Projection(
                 monitor.columns,
                 monitor.slice_by,
                 relation.names,
@@ -212,14 +216,17 @@ class SqlSource:
                 keep_days=bool(monitor.measures.daily_capacity),
             )
             zone = ZoneInfo(monitor.source.timezone)
-            self._known = layout, Timeline(relation, layout.time, zone, monitor.window.calendar)
+            self._known = (
+                projection,
+                Timeline(relation, projection.time, zone, monitor.window.calendar),
+            )
         return self._known
 
 
-def _read_exact(reading: Reading) -> None:
-    reading.timeline.met.clear()
-    if reading.timeline.survey(reading.connection):
-        (read_packed if can_pack(reading) else read_streamed)(reading)
+def _read_exact(scan: Scan) -> None:
+    scan.timeline.met.clear()
+    if scan.timeline.survey(scan.connection):
+        (read_packed if can_pack(scan) else read_streamed)(scan)
 
 
 def _thresholds(monitor: Monitor) -> list[float]:

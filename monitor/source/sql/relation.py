@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,42 +10,11 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from monitor.config.data import Source
 from monitor.errors import InputError
+from monitor.source.sql.dialects import dialect_of
+from monitor.source.sql.dialects.base import Dialect
+from monitor.source.sql.terms import Expression, Kind
 from monitor.source.values import listed
 
-Expression = sa.ColumnElement[Any]
-
-
-class Kind(Enum):
-    BOOLEAN = auto()
-    INTEGER = auto()
-    SINGLE = auto()
-    NUMBER = auto()
-    DATE = auto()
-    LOCAL_TIME = auto()
-    INSTANT = auto()
-    PADDED = auto()
-    OTHER = auto()
-
-
-_TYPE_NAMES = {
-    Kind.BOOLEAN: r"bool(ean)?",
-    Kind.INTEGER: r"int[248]|(tiny|small|big)int|integer",
-    Kind.SINGLE: r"float4|real",
-    Kind.NUMBER: r"float8|double|numeric|decimal",
-    Kind.DATE: r"date",
-    Kind.LOCAL_TIME: r"timestamp",
-    Kind.INSTANT: r"timestamptz|timestamp with time zone",
-    Kind.PADDED: r"bpchar|n?char(acter)?",
-}
-_MYSQL_TYPE_CODES = {
-    **dict.fromkeys((1, 2, 3, 8, 9), Kind.INTEGER),
-    **dict.fromkeys((0, 5, 246), Kind.NUMBER),
-    4: Kind.SINGLE,
-    7: Kind.INSTANT,
-    10: Kind.DATE,
-    12: Kind.LOCAL_TIME,
-}
-_MYSQL_TINYINT_AND_BIT = (1, 16)
 _SQL_TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)|'[^']*'|"[^"]*"|`[^`]*`|[^\s;]""", re.DOTALL
 )
@@ -57,7 +25,7 @@ class Relation:
     rows: sa.FromClause
     names: list[str]
     kinds: dict[str, Kind]
-    dialect: str
+    dialect: Dialect
 
     def column(self, name: str) -> Expression:
         return sa.column(sa.quoted_name(name, quote=True))
@@ -81,29 +49,13 @@ class Relation:
         return [(each, count) for each, count in found]
 
     def key(self, name: str) -> Expression:
-        """A slice, label or version column, in a form that groups by its exact value."""
-        column, kind = self.column(name), self.kinds[name]
-        if kind is Kind.BOOLEAN and self.dialect in ("sqlite", "mysql"):
-            flags = [("0", "'false'"), ("1", "'true'")]
-            column = sa.case(
-                *((column == sa.literal_column(n), sa.literal_column(word)) for n, word in flags),
-                else_=column,
-            )
-        elif kind in (Kind.PADDED, Kind.OTHER) and self.dialect == "postgresql":
-            column = sa.cast(column, sa.Text).collate("C")
-        elif kind is Kind.SINGLE and self.dialect == "postgresql":
-            # By way of text, 0.1 stays 0.1 in the binary protocol too.
-            column = sa.cast(sa.cast(column, sa.Text), sa.Double)
-        elif kind is Kind.PADDED:
-            column = sa.func.rtrim(sa.cast(column, sa.VARCHAR))
-        return column
+        return self.dialect.key(self.column(name), self.kinds[name])
+
+    def exact_key(self, name: str) -> Expression:
+        return self.dialect.exact_key(self.column(name), self.kinds[name])
 
     def number(self, name: str) -> Expression:
-        """A score or weight column, with all of its digits."""
-        if self.dialect == "mysql" and self.kinds[name] is Kind.SINGLE:
-            # MySQL prints only six digits of a FLOAT, which would tie scores that differ.
-            return self.column(name) + sa.literal_column("0e0")
-        return self.column(name)
+        return self.dialect.number(self.column(name), self.kinds[name])
 
 
 def describe(connection: sa.Connection, source: Source) -> Relation:
@@ -118,56 +70,29 @@ def describe(connection: sa.Connection, source: Source) -> Relation:
             _require_table(connection, rows)
         raise
     names = [column[0] for column in description]
-    dialect = connection.dialect.name
-    if dialect == "sqlite":
-        kinds = _sqlite_kinds(connection, probe)
-    elif dialect == "mysql":
-        kinds = [_mysql_kind(column) for column in description]
-    elif dialect == "postgresql":
-        kinds = [_named_kind(column.type_display) for column in description]  # type: ignore[attr-defined]
-    else:
-        kinds = [_named_kind(str(column[1])) for column in description]
+    dialect = dialect_of(connection)
+    kinds = dialect.kinds(connection, probe, description)
     return Relation(rows, names, dict(zip(names, kinds, strict=True)), dialect)
 
 
 def index_statement(connection: sa.Connection, relation: Relation, column: str) -> str | None:
     """The statement that indexes the column, if it is a table's and no index starts with it."""
     table = relation.rows
-    if not isinstance(table, sa.TableClause):
-        return None
-    if relation.dialect not in ("sqlite", "postgresql", "mysql"):
+    if not isinstance(table, sa.TableClause) or not relation.dialect.has_indexes:
         return None
     inspector = sa.inspect(connection)
     if table.name.casefold() in map(str.casefold, inspector.get_view_names(table.schema)):
         return None
     starts = [inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"][:1]]
     for index in inspector.get_indexes(table.name, table.schema, include_auto_indexes=True):
-        options = index.get("dialect_options", {})
-        partial = any(name.endswith("_where") for name in options)
-        if not partial and options.get("postgresql_using") != "hash":
+        if relation.dialect.is_range_index(index.get("dialect_options", {})):
             starts.append([str(index["column_names"][0])])
     if [column] in starts:
         return None
     quoting = connection.dialect.identifier_preparer
     name = quoting.quote(re.sub(r"\W+", "_", f"{table.name}_{column}_idx".lower())[-60:])
-    # A plain CREATE INDEX would block PostgreSQL's writers, but partitioned tables have no other.
-    how = " CONCURRENTLY" if table_pages(connection, relation) is not None else ""
-    return f"CREATE INDEX{how} {name} ON {quoting.format_table(table)} ({quoting.quote(column)});"
-
-
-def table_pages(connection: sa.Connection, relation: Relation) -> int | None:
-    """The size in pages of a PostgreSQL table that holds its own rows. None for anything else."""
-    if relation.dialect != "postgresql" or not isinstance(relation.rows, sa.TableClause):
-        return None
-    size = sa.text(
-        "SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class "
-        "WHERE oid = to_regclass(concat_ws('.', quote_ident(:schema), quote_ident(:name))) "
-        "AND relkind IN ('r', 'm') AND NOT relhassubclass"
-    )
-    pages: int | None = connection.scalar(
-        size, {"schema": relation.rows.schema, "name": relation.rows.name}
-    )
-    return pages
+    create = relation.dialect.create_index(connection, table)
+    return f"{create} {name} ON {quoting.format_table(table)} ({quoting.quote(column)});"
 
 
 def _from_clause(source: Source) -> sa.FromClause:
@@ -192,23 +117,3 @@ def _require_table(connection: sa.Connection, table: sa.TableClause) -> None:
             found = f"The tables are {listed(sorted(names), 40)}." if names else "It has none."
             place = f"the schema {table.schema!r}" if table.schema else "the database"
             raise InputError(f"source.table: {place} has no table {table.name!r}. {found}")
-
-
-def _named_kind(type_name: str) -> Kind:
-    bare = re.sub(r"\s*\(.*\)", "", type_name.lower())
-    return next((k for k, names in _TYPE_NAMES.items() if re.fullmatch(names, bare)), Kind.OTHER)
-
-
-def _mysql_kind(column: Any) -> Kind:
-    code, width = column[1], column[3]
-    if code in _MYSQL_TINYINT_AND_BIT and width == 1:
-        return Kind.BOOLEAN
-    return _MYSQL_TYPE_CODES.get(code, Kind.OTHER)
-
-
-def _sqlite_kinds(connection: sa.Connection, probe: sa.Select[Any]) -> list[Kind]:
-    """SQLite tells declared types only for a table or view, and any column may hold any value."""
-    connection.exec_driver_sql(f"CREATE TEMP VIEW rocwatch_probe AS {probe.compile(connection)}")
-    declared = connection.exec_driver_sql("PRAGMA temp.table_info(rocwatch_probe)")
-    kinds = [_named_kind(column.type) for column in declared]
-    return [kind if kind in (Kind.BOOLEAN, Kind.PADDED) else Kind.OTHER for kind in kinds]

@@ -9,27 +9,27 @@ from numpy.typing import NDArray
 
 from monitor.config.data import Labels
 from monitor.source.collector import Collector, runs_of
-from monitor.source.layout import Arrays, Key, Layout, take
+from monitor.source.projection import Arrays, GroupKey, Projection, take
 
 
 class Splitter(Collector):
     """Stands in for a collector, and fills one for each window. Rows must bring days and ids."""
 
-    def __init__(self, layout: Layout, labels: Labels, days_in_each: Sequence[int]) -> None:
-        super().__init__(layout, labels)
-        self.collectors = [Collector(layout, labels) for _ in days_in_each]
+    def __init__(self, projection: Projection, labels: Labels, days_in_each: Sequence[int]) -> None:
+        super().__init__(projection, labels)
+        self.collectors = [Collector(projection, labels) for _ in days_in_each]
         self._first_days = [0, *accumulate(days_in_each)]
         self._window_of_day = np.repeat(np.arange(len(days_in_each)), days_in_each)
 
-    def add(self, key: Key, arrays: Arrays) -> None:
+    def add(self, key: GroupKey, arrays: Arrays) -> None:
         self.admit(key)
         for window, rows in runs_of(self._window_of_day[arrays["days"]]):
             part, collector = take(arrays, rows), self.collectors[window]
             days = part.pop("days")
-            if self._layout.keep_days:
+            if self._projection.keep_days:
                 part["days"] = days - self._first_days[window]
-            if self._layout.id:
-                collector.add_ids(part["ids"] if self._layout.keep_ids else part.pop("ids"))
+            if self._projection.id:
+                collector.add_ids(part["ids"] if self._projection.keep_ids else part.pop("ids"))
             collector.add(key, part)
 
     def add_ids(self, ids: NDArray[Any]) -> None:

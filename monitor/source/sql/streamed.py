@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from monitor.source.collector import Collector
-from monitor.source.layout import Arrays, Key, join, take
-from monitor.source.reading import Reading
-from monitor.source.relation import Kind
+from monitor.source.projection import Arrays, GroupKey, join, take
+from monitor.source.sql.scan import Scan
+from monitor.source.sql.terms import Kind
 from monitor.source.values import ids_of, numbers_of, text_of, widen
 
 Rows = Sequence[Sequence[Any]]
@@ -21,20 +21,20 @@ _BLOCK_ROWS = 1_000_000
 _COUNT_AT_SHARE = 0.025
 
 
-def read_streamed(reading: Reading) -> None:
-    layout, relation, timeline = reading.layout, reading.relation, reading.timeline
-    columns = [relation.number(name) for name in layout.numbers.values()]
-    if layout.id:
-        columns.append(relation.key(layout.id))
-    near, doubtful_times = timeline.sieve(reading.window)
+def read_streamed(scan: Scan) -> None:
+    projection, relation, timeline = scan.projection, scan.relation, scan.timeline
+    columns = [relation.number(name) for name in projection.numbers.values()]
+    if projection.id:
+        columns.append(relation.key(projection.id))
+    near, doubtful_times = timeline.sieve(scan.window)
     if not timeline.exact:
-        columns.append(timeline.column if layout.keep_days else doubtful_times)
-    elif layout.keep_days:
-        columns.append(timeline.day(reading.window))
+        columns.append(timeline.column if projection.keep_days else doubtful_times)
+    elif projection.keep_days:
+        columns.append(timeline.day(scan.window))
     labelled = [column.label(f"value_{position}") for position, column in enumerate(columns)]
-    statement = relation.select(*reading.keys, *labelled).where(reading.in_window, near)
-    with reading.session.stream(reading.connection, statement) as chunks:
-        collect(reading.collector, len(layout.keys), _convert(reading, chunks))
+    statement = relation.select(*scan.keys, *labelled).where(scan.in_window, near)
+    with scan.session.stream(scan.connection, statement) as chunks:
+        collect(scan.collector, len(projection.keys), _convert(scan, chunks))
 
 
 def collect(collector: Collector, width: int, chunks: Iterable[tuple[Rows, Arrays]]) -> None:
@@ -67,10 +67,10 @@ def collect(collector: Collector, width: int, chunks: Iterable[tuple[Rows, Array
         flush()
 
 
-class _Codes(dict[Key, int]):
+class _Codes(dict[GroupKey, int]):
     """Numbers keys in the order in which they are first seen."""
 
-    def __missing__(self, key: Key) -> int:
+    def __missing__(self, key: GroupKey) -> int:
         self[key] = len(self)
         return self[key]
 
@@ -78,46 +78,48 @@ class _Codes(dict[Key, int]):
         return np.fromiter(map(self.__getitem__, keys), np.int32)
 
 
-def _convert(reading: Reading, chunks: Iterable[Rows]) -> Iterator[tuple[Rows, Arrays]]:
-    layout, timeline, window = reading.layout, reading.timeline, reading.window
-    edges = timeline.calendar.midnights(window) if layout.keep_days else [window.start, window.end]
-    check_size = _size_check(reading)
+def _convert(scan: Scan, chunks: Iterable[Rows]) -> Iterator[tuple[Rows, Arrays]]:
+    projection, timeline, window = scan.projection, scan.timeline, scan.window
+    edges = (
+        timeline.calendar.midnights(window) if projection.keep_days else [window.start, window.end]
+    )
+    check_size = _size_check(scan)
     for rows in chunks:
         arrays: Arrays = {}
         if not timeline.exact:
             days = timeline.place(_column(rows, -1), edges) - 1
             inside = (days >= 0) & (days < len(edges) - 1)
-            if layout.keep_days:
+            if projection.keep_days:
                 arrays = take({"days": days}, inside)
             if not inside.all():
                 rows = [rows[row] for row in np.flatnonzero(inside).tolist()]
-        elif layout.keep_days:
+        elif projection.keep_days:
             arrays["days"] = np.array(_column(rows, -1), np.int64)
         if not rows:
             continue
         check_size(len(rows))
-        for position, (name, column) in enumerate(layout.numbers.items(), len(layout.keys)):
+        for position, (name, column) in enumerate(projection.numbers.items(), len(projection.keys)):
             numbers = numbers_of(_column(rows, position))
-            single = reading.relation.kinds[column] is Kind.SINGLE
+            single = scan.relation.kinds[column] is Kind.SINGLE
             arrays[name] = widen(numbers) if single else numbers
-        if layout.id:
-            ids = ids_of(_column(rows, len(layout.keys) + len(layout.numbers)))
-            reading.collector.add_ids(ids)
-            if layout.keep_ids:
+        if projection.id:
+            ids = ids_of(_column(rows, len(projection.keys) + len(projection.numbers)))
+            scan.collector.add_ids(ids)
+            if projection.keep_ids:
                 arrays["ids"] = ids
         yield rows, arrays
 
 
-def _size_check(reading: Reading) -> Callable[[int], None]:
+def _size_check(scan: Scan) -> Callable[[int], None]:
     total = 0
 
     def check(rows: int) -> None:
         nonlocal total
         total += rows
-        reading.check_size(total)
-        if total - rows <= _COUNT_AT_SHARE * reading.most_rows < total:
-            with reading.session.connect() as connection:
-                reading.count_and_check_size(connection)
+        scan.check_size(total)
+        if total - rows <= _COUNT_AT_SHARE * scan.most_rows < total:
+            with scan.session.connect() as connection:
+                scan.count_and_check_size(connection)
 
     return check
 

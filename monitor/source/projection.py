@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.data import Columns
-from monitor.source.values import find_column
+from monitor.source.column_names import find_column
 
-Key = tuple[Any, ...]
+GroupKey = tuple[Any, ...]
 """A raw value for each slice column, then the label, then the version if there is one."""
 
 Arrays = dict[int | str, NDArray[Any]]
@@ -19,7 +19,7 @@ Arrays = dict[int | str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Projection:
     """A monitor's columns, matched to the names that the source really has."""
 
     columns: Columns
@@ -34,7 +34,7 @@ class Layout:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The columns that make a `Key`."""
+        """The columns that make a `GroupKey`."""
         return [
             *(self._find(name, "slice_by") for name in self.slice_by),
             self.label,

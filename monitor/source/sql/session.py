@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine, Executable, event
 
 from monitor.errors import SourceUnavailable
-from monitor.source.engines import explained
+from monitor.source.sql.dialects import dialect_of
+from monitor.source.sql.dialects.base import STOP_SECONDS, Interrupt
+from monitor.source.sql.engines import explained
 from monitor.threads import in_background
 
 T = TypeVar("T")
 
 # Small enough that a chunk's Python objects stay in the processor's cache.
 _CHUNK_ROWS = 5_000
-_STOP_SECONDS = 2.0
 
 
 class Session:
@@ -28,7 +29,7 @@ class Session:
         self._engine = engine
         self._seconds = timeout.total_seconds()
         self._stopped = False
-        self._interrupts: dict[Connection, Callable[[], object]] = {}
+        self._interrupts: dict[Connection, Interrupt] = {}
 
     def run(self, work: Callable[[Connection], T], cancelled: Future[None]) -> T:
         """The work's result. It runs on its own thread, since a driver may block for ever."""
@@ -51,13 +52,14 @@ class Session:
         finally:
             self._stopped = True
             if self._interrupts:
-                wait([in_background("source", self._interrupt_all)], _STOP_SECONDS)
+                wait([in_background("source", self._interrupt_all)], STOP_SECONDS)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         with self._engine.connect() as connection:
             event.listen(connection, "before_cursor_execute", lambda *_: self.check())
-            self._interrupts[connection] = self._prepare(connection)
+            seconds = min(math.ceil(self._seconds) + 1, 2_000_000)
+            self._interrupts[connection] = dialect_of(connection).prepare(connection, seconds)
             try:
                 yield connection
             finally:
@@ -97,38 +99,9 @@ class Session:
 
     def _interrupt_all(self) -> None:
         # An interrupt is lost if it lands between two statements, so it is repeated.
-        deadline = time.monotonic() + _STOP_SECONDS
+        deadline = time.monotonic() + STOP_SECONDS
         while self._interrupts and time.monotonic() < deadline:
             for interrupt in list(self._interrupts.values()):
                 with suppress(Exception):
                     interrupt()
             time.sleep(0.02)
-
-    def _prepare(self, connection: Connection) -> Callable[[], object]:
-        """Sets the server's own timeout, in case this process dies. Gives a way to end a query."""
-        driver: Any = connection.connection.driver_connection
-        seconds = min(math.ceil(self._seconds) + 1, 2_000_000)
-        match connection.dialect.name:
-            case "sqlite":
-                return lambda: driver.interrupt()
-            case "postgresql":
-                connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{seconds}s'")
-                connection.exec_driver_sql("SET LOCAL TimeZone = 'UTC'")
-                connection.exec_driver_sql("SET LOCAL DateStyle = 'ISO'")
-                connection.exec_driver_sql("SET LOCAL extra_float_digits = 2")
-                return lambda: driver.cancel_safe(timeout=_STOP_SECONDS)
-            case "mysql":
-                connection.exec_driver_sql(f"SET net_write_timeout = {seconds}")
-                connection.exec_driver_sql(
-                    f"SET max_statement_time = {seconds}"
-                    if getattr(connection.dialect, "is_mariadb", False)
-                    else f"SET max_execution_time = {seconds * 1000}"
-                )
-                return lambda: self._kill_mysql_query(driver.thread_id())
-        cursors: list[Any] = []
-        event.listen(connection, "before_cursor_execute", lambda *call: cursors.append(call[1]))
-        return lambda: cursors[-1].cancel()
-
-    def _kill_mysql_query(self, thread: int) -> None:
-        with self._engine.connect() as connection:
-            connection.exec_driver_sql(f"KILL QUERY {thread:d}")

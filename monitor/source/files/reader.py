@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from monitor.errors import InputError
-from monitor.source.delimited import find_layout, line_of, read_rows
-from monitor.source.headers import locate
-from monitor.source.numerals import BadNumber, parse_numbers
+from monitor.source.column_names import matches
+from monitor.source.files.delimited import find_format, line_of, read_rows
+from monitor.source.files.numerals import BadNumber, parse_numbers
+from monitor.source.values import listed
 
 
 def read_file(path: Path, wanted: Sequence[str], numeric: Sequence[str] = ()) -> pd.DataFrame:
@@ -34,16 +35,29 @@ def read_file(path: Path, wanted: Sequence[str], numeric: Sequence[str] = ()) ->
 def _read_parquet(path: Path, names: list[str], numeric: Sequence[str]) -> pa.Table:
     with pq.ParquetFile(path) as file:
         header = file.schema_arrow.names
-        found = [header[index] for index in locate(names, header, path)]
+        found = [header[index] for index in _locate(names, header, path)]
         table = file.read(list(dict.fromkeys(found)))
     table = pa.table([table[name] for name in found], names)
     return _with_numbers(table, numeric, False, lambda row: f"{path}, row {row + 1}")
 
 
 def _read_csv(path: Path, names: list[str], numeric: Sequence[str]) -> pa.Table:
-    layout = find_layout(path, names)
-    table = read_rows(layout, locate(names, layout.header, path)).rename_columns(names)
-    return _with_numbers(table, numeric, layout.delimiter == ";", partial(line_of, layout))
+    form = find_format(path, names)
+    table = read_rows(form, _locate(names, form.header, path)).rename_columns(names)
+    return _with_numbers(table, numeric, form.delimiter == ";", partial(line_of, form))
+
+
+def _locate(wanted: Sequence[str], header: Sequence[str], path: Path) -> list[int]:
+    found = {name: matches(name, header) for name in wanted}
+    for name, positions in found.items():
+        if len(positions) > 1:
+            both = " and ".join(str(position + 1) for position in positions[:2])
+            raise InputError(f"{path}: columns {both} could each be {name!r}. Rename one.")
+    if missing := [repr(name) for name, positions in found.items() if not positions]:
+        raise InputError(
+            f"{path} has no column {' or '.join(missing)}. It has: {listed(header, 50)}."
+        )
+    return [positions[0] for positions in found.values()]
 
 
 def _with_numbers(

@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 
 from monitor import limits
 from monitor.errors import InputError
-from monitor.source.headers import plain
+from monitor.source.column_names import matches
 
 _DELIMITERS = ",;\t|"
 _BLOCK_BYTES = 1 << 20
@@ -25,7 +25,7 @@ _SAVE_AS = "Save it as UTF-8 CSV (named .gz if it is gzipped) or as Parquet."
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvFormat:
     path: Path
     delimiter: str
     header: list[str]
@@ -33,7 +33,7 @@ class Layout:
     bytes_before_rows: int
 
 
-def find_layout(path: Path, wanted: Sequence[str]) -> Layout:
+def find_format(path: Path, wanted: Sequence[str]) -> CsvFormat:
     """The header is the first line that, split at some delimiter, has the most wanted names."""
     with pa.input_stream(path) as stream:
         head = stream.read(_BLOCK_BYTES)
@@ -48,64 +48,64 @@ def find_layout(path: Path, wanted: Sequence[str]) -> Layout:
             for cells in reader:
                 if _is_filled(cells):
                     size = sum(map(len, raw_lines[: reader.line_num]))
-                    candidates.append(Layout(path, delimiter, cells, reader.line_num, size))
+                    candidates.append(CsvFormat(path, delimiter, cells, reader.line_num, size))
     if not candidates:
         raise InputError(f"{path} has no header row.")
-    names = set(map(plain, wanted))
+    names = set(wanted)
 
-    def fitness(layout: Layout) -> tuple[int, bool, int, int]:
-        found, width = len(names & set(map(plain, layout.header))), len(layout.header)
-        return found, width > 1 or found == len(names), -layout.lines_before_rows, width
+    def fitness(form: CsvFormat) -> tuple[int, bool, int, int]:
+        found, width = sum(bool(matches(name, form.header)) for name in names), len(form.header)
+        return found, width > 1 or found == len(names), -form.lines_before_rows, width
 
     return max(candidates, key=fitness)
 
 
-def read_rows(layout: Layout, positions: Sequence[int]) -> pa.Table:
+def read_rows(form: CsvFormat, positions: Sequence[int]) -> pa.Table:
     """These columns as text. Rows with nothing in any column are left out."""
-    everything = range(len(layout.header))
-    table = _read(layout, sorted({*positions, everything[0], everything[-1]}))
+    everything = range(len(form.header))
+    table = _read(form, sorted({*positions, everything[0], everything[-1]}))
     if pc.any(_is_empty(table)).as_py():
-        table = table.filter(pc.invert(_is_empty(_read(layout, everything))))
-    _refuse_false_last_row(layout, table)
+        table = table.filter(pc.invert(_is_empty(_read(form, everything))))
+    _refuse_false_last_row(form, table)
     table = table.select([str(position) for position in positions])
     try:
         columns = [column.cast(pa.string()) for column in table.columns]
     except pa.ArrowInvalid:
-        line = next(n for n, row in _rows(layout) if any("\ufffd" in row[i] for i in positions))
-        raise InputError(f"{layout.path}, line {line} is not UTF-8 text. {_SAVE_AS}") from None
+        line = next(n for n, row in _rows(form) if any("\ufffd" in row[i] for i in positions))
+        raise InputError(f"{form.path}, line {line} is not UTF-8 text. {_SAVE_AS}") from None
     # A header written as `a, b, c` shows that the spaces belong to the delimiter.
-    if len(layout.header) > 1 and all(title.startswith(" ") for title in layout.header[1:]):
+    if len(form.header) > 1 and all(title.startswith(" ") for title in form.header[1:]):
         columns = [pc.utf8_trim(column, " ") for column in columns]
         columns = [pc.if_else(pc.equal(column, ""), None, column) for column in columns]
     return pa.table(columns, table.column_names)
 
 
-def line_of(layout: Layout, row: int) -> str:
+def line_of(form: CsvFormat, row: int) -> str:
     """Where a row of `read_rows` is in the file, for a message."""
-    line, _ = next(islice(_rows(layout), row, None), ("unknown", None))
-    return f"{layout.path}, line {line}"
+    line, _ = next(islice(_rows(form), row, None), ("unknown", None))
+    return f"{form.path}, line {line}"
 
 
-def _read(layout: Layout, positions: Sequence[int]) -> pa.Table:
+def _read(form: CsvFormat, positions: Sequence[int]) -> pa.Table:
     with suppress(pa.ArrowInvalid):
-        return _parse(layout, positions, skip_ragged=False)
-    if next(_rows(layout), None) is None:
+        return _parse(form, positions, skip_ragged=False)
+    if next(_rows(form), None) is None:
         return pa.table({str(position): pa.array([], pa.binary()) for position in positions})
-    _refuse_ragged_row(layout)
+    _refuse_ragged_row(form)
     # Only blank lines can be ragged now.
-    return _parse(layout, positions, skip_ragged=True)
+    return _parse(form, positions, skip_ragged=True)
 
 
-def _parse(layout: Layout, positions: Sequence[int], skip_ragged: bool) -> pa.Table:
-    names = [str(index) for index in range(len(layout.header))]
+def _parse(form: CsvFormat, positions: Sequence[int], skip_ragged: bool) -> pa.Table:
+    names = [str(index) for index in range(len(form.header))]
     chosen = [names[index] for index in positions]
-    with pa.input_stream(layout.path) as stream:
-        stream.read(layout.bytes_before_rows)
+    with pa.input_stream(form.path) as stream:
+        stream.read(form.bytes_before_rows)
         return arrow_csv.read_csv(
             stream,
             arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
             arrow_csv.ParseOptions(
-                delimiter=layout.delimiter,
+                delimiter=form.delimiter,
                 newlines_in_values=True,
                 invalid_row_handler=(lambda row: "skip") if skip_ragged else None,
             ),
@@ -118,15 +118,15 @@ def _parse(layout: Layout, positions: Sequence[int], skip_ragged: bool) -> pa.Ta
         )
 
 
-def _refuse_false_last_row(layout: Layout, table: pa.Table) -> None:
+def _refuse_false_last_row(form: CsvFormat, table: pa.Table) -> None:
     if table.num_rows == 0:
-        raise InputError(f"{layout.path} has a header but no rows.")
+        raise InputError(f"{form.path} has a header but no rows.")
     first, last = (table.column(index)[-1].as_py() or b"" for index in (0, -1))
     if _TOTAL.fullmatch(first) and pc.index(table.column(0), first).as_py() == len(table) - 1:
-        raise InputError(f"{line_of(layout, len(table) - 1)} is a row of totals. Remove it.")
+        raise InputError(f"{line_of(form, len(table) - 1)} is a row of totals. Remove it.")
     # Arrow takes all that follows an unclosed quote as the last value.
     if re.search(rb"[\r\n]", last):
-        _refuse_ragged_row(layout)
+        _refuse_ragged_row(form)
 
 
 def _is_empty(table: pa.Table) -> pa.ChunkedArray:
@@ -137,28 +137,28 @@ def _is_filled(cells: Sequence[str]) -> bool:
     return any(cell.strip() for cell in cells)
 
 
-def _rows(layout: Layout) -> Iterator[tuple[int, list[str]]]:
+def _rows(form: CsvFormat) -> Iterator[tuple[int, list[str]]]:
     """Each filled row with its line. This is slow, so it waits until something is amiss."""
-    with io.TextIOWrapper(pa.input_stream(layout.path), "utf-8", "replace", newline="") as text:
-        body = islice(text, layout.lines_before_rows, None)
-        reader = csv.reader(body, delimiter=layout.delimiter, strict=True)
-        line = layout.lines_before_rows + 1
+    with io.TextIOWrapper(pa.input_stream(form.path), "utf-8", "replace", newline="") as text:
+        body = islice(text, form.lines_before_rows, None)
+        reader = csv.reader(body, delimiter=form.delimiter, strict=True)
+        line = form.lines_before_rows + 1
         try:
             for cells in reader:
                 if _is_filled(cells):
                     yield line, cells
-                line = layout.lines_before_rows + reader.line_num + 1
+                line = form.lines_before_rows + reader.line_num + 1
         except csv.Error:
             raise InputError(
-                f"{layout.path}, line {line}: a quote is not closed where its field ends."
+                f"{form.path}, line {line}: a quote is not closed where its field ends."
             ) from None
 
 
-def _refuse_ragged_row(layout: Layout) -> None:
-    for line, cells in _rows(layout):
-        if len(cells) != len(layout.header):
+def _refuse_ragged_row(form: CsvFormat) -> None:
+    for line, cells in _rows(form):
+        if len(cells) != len(form.header):
             raise InputError(
-                f"{layout.path}, line {line}: {layout.delimiter.join(cells)[:80]!r} has "
-                f"{len(cells)} fields, but the header has {len(layout.header)}. Quote values that "
-                f"hold {layout.delimiter!r}, and remove notes and totals below the header."
+                f"{form.path}, line {line}: {form.delimiter.join(cells)[:80]!r} has "
+                f"{len(cells)} fields, but the header has {len(form.header)}. Quote values that "
+                f"hold {form.delimiter!r}, and remove notes and totals below the header."
             ) from None

@@ -9,10 +9,11 @@ from pydantic import ByteSize
 from monitor.domain.windows import Window
 from monitor.errors import InputError
 from monitor.source.collector import Collector
-from monitor.source.layout import Layout
-from monitor.source.relation import Expression, Kind, Relation
-from monitor.source.session import Session
-from monitor.source.timeline import Timeline
+from monitor.source.projection import Projection
+from monitor.source.sql.relation import Relation
+from monitor.source.sql.session import Session
+from monitor.source.sql.terms import Expression, Kind
+from monitor.source.sql.timeline import Timeline
 
 # Each number is held once, and the kernel needs about two more copies of it.
 _BYTES_A_NUMBER = 3 * 8
@@ -21,11 +22,11 @@ _BYTES_A_TEXT_ID = 100
 
 
 @dataclass(frozen=True)
-class Reading:
+class Scan:
     session: Session
     connection: sa.Connection
     relation: Relation
-    layout: Layout
+    projection: Projection
     timeline: Timeline
     window: Window
     memory_limit: ByteSize
@@ -37,18 +38,20 @@ class Reading:
 
     @property
     def keys(self) -> list[Expression]:
-        names = enumerate(self.layout.keys)
+        names = enumerate(self.projection.keys)
         return [self.relation.key(name).label(f"key_{position}") for position, name in names]
 
     @cached_property
     def most_rows(self) -> int:
         """The most rows that fit in the memory limit."""
-        layout = self.layout
-        size = _BYTES_A_NUMBER * (len(layout.numbers) + bool(layout.classes) + layout.keep_days)
-        if layout.id:
+        projection = self.projection
+        size = _BYTES_A_NUMBER * (
+            len(projection.numbers) + bool(projection.classes) + projection.keep_days
+        )
+        if projection.id:
             size += _BYTES_AN_ID_HASH
-            if layout.keep_ids:
-                whole = self.relation.kinds[layout.id] is Kind.INTEGER
+            if projection.keep_ids:
+                whole = self.relation.kinds[projection.id] is Kind.INTEGER
                 size += _BYTES_A_NUMBER if whole else _BYTES_A_TEXT_ID
         return self.memory_limit // size
 

@@ -18,9 +18,10 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.exc import DBAPIError
 
-from monitor.source.layout import Arrays
-from monitor.source.reading import Reading
-from monitor.source.relation import Expression, Kind, table_pages
+from monitor.source.projection import Arrays
+from monitor.source.sql.dialects.postgresql import table_pages
+from monitor.source.sql.scan import Scan
+from monitor.source.sql.terms import NUMERIC_KINDS, Expression, Kind
 from monitor.source.values import NULL, ids_of, widen
 from monitor.threads import in_background
 
@@ -29,7 +30,6 @@ _PIECE_ROWS = 5_000_000
 _SMALL_TABLE_PAGES = 1_000
 # Pieces are longer than any clock change, so that their local times stay in order.
 _SHORTEST_PIECE = timedelta(hours=2)
-_NUMERIC = (Kind.INTEGER, Kind.SINGLE, Kind.NUMBER)
 _SINGLE_NULL = np.array([0x7FC0_0001], ">i4")
 _NULL_ID = np.array([np.iinfo(np.int64).min], ">i8")
 _SETTINGS = (
@@ -38,18 +38,17 @@ _SETTINGS = (
 )
 
 
-def can_pack(reading: Reading) -> bool:
-    relation = reading.relation
+def can_pack(scan: Scan) -> bool:
+    relation = scan.relation
     return (
-        relation.dialect == "postgresql"
-        and (reading.connection.dialect.server_version_info or ()) >= (12,)
-        and reading.timeline.exact
-        and all(relation.kinds[name] in _NUMERIC for name in reading.layout.numbers.values())
+        relation.dialect.can_pack(scan.connection)
+        and scan.timeline.exact
+        and all(relation.kinds[name] in NUMERIC_KINDS for name in scan.projection.numbers.values())
     )
 
 
-def read_packed(reading: Reading) -> None:
-    pieces = deque(_pieces(reading))
+def read_packed(scan: Scan) -> None:
+    pieces = deque(_pieces(scan))
     lock = threading.Lock()
     total = 0
 
@@ -61,23 +60,23 @@ def read_packed(reading: Reading) -> None:
                 if not pieces:
                     return
                 piece = pieces.popleft()
-            reading.session.check()
+            scan.session.check()
             # One row past the limit proves the refusal, and bounds the server's work.
-            statement = _statement(reading, piece, reading.most_rows - total + 1)
+            statement = _statement(scan, piece, scan.most_rows - total + 1)
             with closing(_binary_rows(connection, statement)) as rows:
                 for row in rows:
                     with lock:
-                        total += _add(reading, row)
-                        reading.check_size(total)
+                        total += _add(scan, row)
+                        scan.check_size(total)
 
     def assist(snapshot: str) -> None:
         with ExitStack() as stack:
             try:
-                connection = stack.enter_context(reading.session.connect())
+                connection = stack.enter_context(scan.session.connect())
                 connection.exec_driver_sql(f"SET TRANSACTION SNAPSHOT '{snapshot}'")
                 # Take the table locks before any piece. Otherwise a waiting ALTER TABLE could
                 # hold this connection up, while itself held up by the first, which waits for this.
-                connection.execute(_window_rows(reading).limit(0))
+                connection.execute(_window_rows(scan).limit(0))
             except DBAPIError:
                 # The role may be limited to one connection. The first then reads every piece.
                 return
@@ -87,85 +86,85 @@ def read_packed(reading: Reading) -> None:
     started = threading.Event()
     second: Future[None] | None = None
     if len(pieces) > 1:
-        snapshot = reading.connection.scalar(sa.select(sa.func.pg_export_snapshot()))
+        snapshot = scan.connection.scalar(sa.select(sa.func.pg_export_snapshot()))
         second = in_background("source", lambda: assist(snapshot))
-    read_pieces(reading.connection)
+    read_pieces(scan.connection)
     if second and started.is_set():
         second.result()
 
 
-def _pieces(reading: Reading) -> list[Expression]:
+def _pieces(scan: Scan) -> list[Expression]:
     """Conditions that share the window's rows out, with no page of the table read twice."""
-    pages = table_pages(reading.connection, reading.relation)
+    pages = table_pages(scan.connection, scan.relation.rows)
     if pages is not None and pages <= _SMALL_TABLE_PAGES:
-        return [reading.in_window]
-    plan = _plan(reading)
-    if plan["Plan Rows"] > reading.most_rows / 2:
-        reading.count_and_check_size(reading.connection)
+        return [scan.in_window]
+    plan = _plan(scan)
+    if plan["Plan Rows"] > scan.most_rows / 2:
+        scan.count_and_check_size(scan.connection)
     count = 2 * math.ceil(max(plan["Plan Rows"], 1) / (2 * _PIECE_ROWS))
-    scan = plan["Plans"][0] if plan["Node Type"] == "Gather" else plan
-    scans_pages = (reading.connection.dialect.server_version_info or ()) >= (14,)
-    if pages and scans_pages and scan["Node Type"] == "Seq Scan":
+    node = plan["Plans"][0] if plan["Node Type"] == "Gather" else plan
+    scans_pages = (scan.connection.dialect.server_version_info or ()) >= (14,)
+    if pages and scans_pages and node["Node Type"] == "Seq Scan":
         starts = [pages * piece // count for piece in range(count)]
         return [
-            reading.in_window & sa.text(f"ctid >= '({low},0)' AND ctid < '({high},0)'")
+            scan.in_window & sa.text(f"ctid >= '({low},0)' AND ctid < '({high},0)'")
             for low, high in pairwise([*starts, pages + 1])
         ]
-    window = reading.window
+    window = scan.window
     steps = window.length // _SHORTEST_PIECE
     starts = sorted({steps * piece // count for piece in range(count)})
     edges = [*(window.start + step * _SHORTEST_PIECE for step in starts), window.end]
-    return [reading.timeline.between(*span) for span in pairwise(edges)]
+    return [scan.timeline.between(*span) for span in pairwise(edges)]
 
 
-def _window_rows(reading: Reading) -> sa.Select[Any]:
-    return reading.relation.select(*reading.keys).where(reading.in_window)
+def _window_rows(scan: Scan) -> sa.Select[Any]:
+    return scan.relation.select(*scan.keys).where(scan.in_window)
 
 
-def _plan(reading: Reading) -> Any:
-    rows = _window_rows(reading).compile(reading.connection)
-    plans = reading.connection.exec_driver_sql(f"EXPLAIN (FORMAT JSON) {rows}", rows.params)
+def _plan(scan: Scan) -> Any:
+    rows = _window_rows(scan).compile(scan.connection)
+    plans = scan.connection.exec_driver_sql(f"EXPLAIN (FORMAT JSON) {rows}", rows.params)
     return plans.scalar_one()[0]["Plan"]
 
 
-def _statement(reading: Reading, piece: Expression, most_rows: int) -> sa.Select[Any]:
+def _statement(scan: Scan, piece: Expression, most_rows: int) -> sa.Select[Any]:
     """A row for each key: the key, each packed number column, then the days and the ids."""
-    layout, relation = reading.layout, reading.relation
-    columns = [_number_bytes(reading, name) for name in layout.numbers.values()]
-    if layout.keep_days:
-        columns.append(sa.func.int2send(sa.cast(reading.timeline.day(reading.window), sa.SMALLINT)))
-    if layout.id:
-        columns.append(_id(reading, layout.id))
+    projection, relation = scan.projection, scan.relation
+    columns = [_number_bytes(scan, name) for name in projection.numbers.values()]
+    if projection.keep_days:
+        columns.append(sa.func.int2send(sa.cast(scan.timeline.day(scan.window), sa.SMALLINT)))
+    if projection.id:
+        columns.append(_id(scan, projection.id))
     labelled = [column.label(f"value_{position}") for position, column in enumerate(columns)]
-    rows = relation.select(*reading.keys, *labelled).where(piece).limit(most_rows).subquery()
-    keys, values = list(rows.c)[: len(layout.keys)], list(rows.c)[len(layout.keys) :]
+    rows = relation.select(*scan.keys, *labelled).where(piece).limit(most_rows).subquery()
+    keys, values = list(rows.c)[: len(projection.keys)], list(rows.c)[len(projection.keys) :]
     packed: list[Expression] = [sa.func.string_agg(v, sa.literal_column("''")) for v in values]
-    if layout.id and _keeps_text_ids(reading, layout.id):
+    if projection.id and _keeps_text_ids(scan, projection.id):
         packed[-1] = sa.func.array_agg(values[-1])
     return sa.select(*keys, *packed).group_by(*keys)
 
 
-def _number_bytes(reading: Reading, name: str) -> Expression:
-    column = reading.relation.column(name)
-    if reading.relation.kinds[name] is Kind.SINGLE:
+def _number_bytes(scan: Scan, name: str) -> Expression:
+    column = scan.relation.column(name)
+    if scan.relation.kinds[name] is Kind.SINGLE:
         sent, null = sa.func.float4send(column), _SINGLE_NULL
     else:
         sent, null = sa.func.float8send(sa.cast(column, sa.Double)), np.array([NULL], ">f8")
     return sa.func.coalesce(sent, sa.literal(null.tobytes()))
 
 
-def _keeps_text_ids(reading: Reading, name: str) -> bool:
-    return reading.layout.keep_ids and reading.relation.kinds[name] is not Kind.INTEGER
+def _keeps_text_ids(scan: Scan, name: str) -> bool:
+    return scan.projection.keep_ids and scan.relation.kinds[name] is not Kind.INTEGER
 
 
-def _id(reading: Reading, name: str) -> Expression:
+def _id(scan: Scan, name: str) -> Expression:
     """Eight bytes that tell the id from the others, or else the text itself if it is kept."""
-    column = reading.relation.key(name)
-    if _keeps_text_ids(reading, name):
+    column = scan.relation.key(name)
+    if _keeps_text_ids(scan, name):
         return column
-    if reading.layout.keep_ids:
+    if scan.projection.keep_ids:
         return sa.func.coalesce(sa.func.int8send(column), sa.literal(_NULL_ID.tobytes()))
-    if reading.relation.kinds[name] is not Kind.INTEGER:
+    if scan.relation.kinds[name] is not Kind.INTEGER:
         column = sa.func.hashtextextended(sa.cast(column, sa.Text), sa.literal_column("0"))
     return sa.func.int8send(column)
 
@@ -176,23 +175,23 @@ def _binary_rows(connection: sa.Connection, statement: sa.Select[Any]) -> Any:
     return driver.cursor().stream(str(compiled), compiled.params, binary=True)
 
 
-def _add(reading: Reading, row: tuple[Any, ...]) -> int:
+def _add(scan: Scan, row: tuple[Any, ...]) -> int:
     """Hands one key's rows to the collector, and gives their number."""
-    layout = reading.layout
-    values = iter(row[len(layout.keys) :])
+    projection = scan.projection
+    values = iter(row[len(projection.keys) :])
     arrays: Arrays = {
-        name: _numbers(next(values), reading.relation.kinds[column])
-        for name, column in layout.numbers.items()
+        name: _numbers(next(values), scan.relation.kinds[column])
+        for name, column in projection.numbers.items()
     }
-    if layout.keep_days:
+    if projection.keep_days:
         arrays["days"] = np.frombuffer(next(values), ">i2").astype(np.int64)
-    if layout.id and layout.keep_ids:
+    if projection.id and projection.keep_ids:
         packed = next(values)
         arrays["ids"] = ids_of(packed) if isinstance(packed, list) else _integer_ids(packed)
-        reading.collector.add_ids(arrays["ids"])
-    elif layout.id:
-        reading.collector.add_ids(np.frombuffer(next(values) or b"", ">i8").astype(np.int64))
-    reading.collector.add(row[: len(layout.keys)], arrays)
+        scan.collector.add_ids(arrays["ids"])
+    elif projection.id:
+        scan.collector.add_ids(np.frombuffer(next(values) or b"", ">i8").astype(np.int64))
+    scan.collector.add(row[: len(projection.keys)], arrays)
     return len(arrays[0])
 
 

@@ -1,0 +1,5 @@
+"""Reads CSV and Parquet files."""
+
+from monitor.source.files.reader import read_file
+
+__all__ = ["read_file"]

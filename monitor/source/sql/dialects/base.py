@@ -1,0 +1,131 @@
+"""All that may differ between databases, with what is done for one that has no module here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from monitor.domain.batch import Floats
+from monitor.errors import InputError
+from monitor.source.sql.terms import Expression, Kind, constant, named_kind
+
+Interrupt = Callable[[], object]
+"""Ends a connection's running query, from another thread."""
+
+STOP_SECONDS = 2.0
+"""How long an interrupt is waited for."""
+
+_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+# The classes of SQLSTATE for bad data, a write, a missing schema, and faults of syntax or access.
+_INPUT_STATES = ("0A", "21", "22", "25", "3F", "42")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    lenient: bool = False
+    """Whether to read in a slower way that survives what `is_odd_value` reports."""
+
+    schemes: ClassVar[tuple[str, ...]] = ()
+    """What its URLs start with, SQLAlchemy's name for it included."""
+    extras: ClassVar[dict[str, str]] = {}
+    """The extra of rocwatch that installs each driver."""
+    has_indexes: ClassVar[bool] = False
+    has_invalid_dates: ClassVar[bool] = False
+    """Whether a column of dates or times can hold a value that is neither."""
+    schemas_are_databases: ClassVar[bool] = False
+    streams_aggregates: ClassVar[bool] = True
+    """Whether a grouped query is as fast through a server-side cursor."""
+
+    def address(self, url: sa.URL) -> sa.URL:
+        """The URL with the driver that is to be used."""
+        return url
+
+    def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
+        """It keeps no idle connection. Where it can, it works in UTC and is unable to write."""
+        return sa.create_engine(address, poolclass=sa.NullPool, **options)
+
+    def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
+        """Readies a connection, and sets the server's own timeout in case this process dies."""
+        cursors: list[Any] = []
+        sa.event.listen(connection, "before_cursor_execute", lambda *call: cursors.append(call[1]))
+        return lambda: cursors[-1].cancel()
+
+    def accept_any_text(self, connection: sa.Connection) -> None:
+        """Has the driver spell out bytes that are not UTF-8, if it can. This is slower."""
+
+    def is_input_fault(self, cause: BaseException, connecting: bool) -> bool:
+        """Whether the driver's error would come again on another try."""
+        state = getattr(cause, "sqlstate", None) or ""
+        is_named_so = type(cause).__name__ in ("ProgrammingError", "DataError")
+        return is_named_so or state.startswith(_INPUT_STATES)
+
+    def is_odd_value(self, cause: BaseException) -> bool:
+        """Whether one row's value may have caused the driver's error."""
+        return False
+
+    def kinds(
+        self, connection: sa.Connection, query: sa.Select[Any], description: Sequence[Any]
+    ) -> list[Kind]:
+        """The kind of each of the query's columns. `description` is its cursor's."""
+        return [named_kind(str(column[1])) for column in description]
+
+    def key(self, column: Expression, kind: Kind) -> Expression:
+        """A slice, label, version or id column, in the form whose values are to be fetched."""
+        return sa.func.rtrim(sa.cast(column, sa.VARCHAR)) if kind is Kind.PADDED else column
+
+    def exact_key(self, column: Expression, kind: Kind) -> Expression:
+        """The key, in a form that the database groups by its exact value."""
+        return self.key(column, kind)
+
+    def number(self, column: Expression, kind: Kind) -> Expression:
+        """A score or weight column, in a form that is fetched with all of its digits."""
+        return column
+
+    def double(self, column: Expression) -> Expression:
+        return sa.cast(column, sa.Double)
+
+    def holds_number(self, column: Expression) -> Expression:
+        """For a column whose type is not a number."""
+        return sa.cast(column, sa.String).regexp_match(sa.literal_column(f"'{_NUMERAL}'"))
+
+    def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
+        """How many edges are at or below the score, by a binary search."""
+        raise InputError(
+            "source.mode: pushdown works on PostgreSQL, Trino, MariaDB, MySQL and SQLite."
+        )
+
+    def instant(self, at: datetime) -> Expression:
+        """A time in UTC, to compare with a column of instants."""
+        return sa.literal(at)
+
+    def text_time_between(
+        self, column: Expression, start: datetime, end: datetime
+    ) -> Expression | None:
+        """Compares ISO 8601 text as times, in UTC if it has no offset. NULL for other text.
+
+        None if the database cannot.
+        """
+        return None
+
+    def can_pack(self, connection: sa.Connection) -> bool:
+        """Whether the packed reader's statements work here."""
+        return False
+
+    def is_range_index(self, options: dict[str, Any]) -> bool:
+        """Whether an index with these options of SQLAlchemy's serves any range of its column."""
+        return not any(name.endswith("_where") for name in options)
+
+    def create_index(self, connection: sa.Connection, table: sa.TableClause) -> str:
+        """The first words of the statement that indexes the table."""
+        return "CREATE INDEX"
+
+
+def spelt_boolean(column: Expression) -> Expression:
+    """For databases whose booleans are 0 and 1."""
+    return sa.case(
+        (column == constant(0), sa.literal_column("'false'")),
+        (column == constant(1), sa.literal_column("'true'")),
+        else_=column,
+    )

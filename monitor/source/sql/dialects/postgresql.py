@@ -1,0 +1,115 @@
+"""PostgreSQL, through psycopg."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor.domain.batch import Floats
+from monitor.source.sql.dialects.base import STOP_SECONDS, Dialect, Interrupt
+from monitor.source.sql.terms import Expression, Kind, constant, doubles, named_kind
+
+_DRIVER_DEFAULTS = {
+    "application_name": "rocwatch",
+    "connect_timeout": 15,
+    "keepalives_idle": 60,
+    "client_encoding": "utf8",
+    # Prepared statements break behind a transaction pooler.
+    "prepare_threshold": None,
+}
+# A number past a double's range, and bytes that are not UTF-8.
+_ODD_VALUE_STATES = ("22003", "22021")
+# A database in SQL_ASCII holds any bytes, and gives them unchecked only in that encoding.
+_UNCHECKED_ENCODING = (
+    "CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END::name"
+)
+
+
+class PostgreSQL(Dialect):
+    schemes = ("postgresql", "postgres")
+    has_indexes = True
+    # A cursor's query never runs in parallel.
+    streams_aggregates = False
+
+    def address(self, url: sa.URL) -> sa.URL:
+        return url.set(drivername="postgresql+psycopg")
+
+    def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
+        return super().engine(
+            address,
+            connect_args={k: v for k, v in _DRIVER_DEFAULTS.items() if k not in address.query},
+            execution_options={"postgresql_readonly": True},
+            isolation_level="REPEATABLE READ",
+            use_native_hstore=False,
+            **options,
+        )
+
+    def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
+        connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{seconds}s'")
+        connection.exec_driver_sql("SET LOCAL TimeZone = 'UTC'")
+        connection.exec_driver_sql("SET LOCAL DateStyle = 'ISO'")
+        connection.exec_driver_sql("SET LOCAL extra_float_digits = 2")
+        driver: Any = connection.connection.driver_connection
+        return lambda: driver.cancel_safe(timeout=STOP_SECONDS)
+
+    def is_odd_value(self, cause: BaseException) -> bool:
+        return getattr(cause, "sqlstate", None) in _ODD_VALUE_STATES
+
+    def kinds(
+        self, connection: sa.Connection, query: sa.Select[Any], description: Sequence[Any]
+    ) -> list[Kind]:
+        return [named_kind(column.type_display) for column in description]
+
+    def key(self, column: Expression, kind: Kind) -> Expression:
+        if kind in (Kind.PADDED, Kind.OTHER):
+            return _bytes(column) if self.lenient else sa.cast(column, sa.Text).collate("C")
+        if kind is Kind.SINGLE:
+            # By way of text, 0.1 stays 0.1 in the binary protocol too.
+            return sa.cast(sa.cast(column, sa.Text), sa.Double)
+        return column
+
+    def number(self, column: Expression, kind: Kind) -> Expression:
+        return _bytes(column) if self.lenient and kind in (Kind.PADDED, Kind.OTHER) else column
+
+    def double(self, column: Expression) -> Expression:
+        if not self.lenient:
+            return super().double(column)
+        size = sa.func.abs(sa.cast(column, sa.Numeric))
+        is_vast = (size > constant(sys.float_info.max)) & (size != sa.literal_column("'NaN'"))
+        return sa.case(
+            (is_vast, sa.literal_column("'Infinity'::float8")),
+            (size < constant(sys.float_info.min), constant(0)),
+            else_=super().double(column),
+        )
+
+    def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
+        return sa.func.width_bucket(score, sa.literal_column(f"'{{{doubles(edges)}}}'::float8[]"))
+
+    def can_pack(self, connection: sa.Connection) -> bool:
+        return not self.lenient and (connection.dialect.server_version_info or ()) >= (12,)
+
+    def is_range_index(self, options: dict[str, Any]) -> bool:
+        return super().is_range_index(options) and options.get("postgresql_using") != "hash"
+
+    def create_index(self, connection: sa.Connection, table: sa.TableClause) -> str:
+        # A plain CREATE INDEX would block writers, but partitioned tables have no other.
+        is_plain = table_pages(connection, table) is not None
+        return "CREATE INDEX CONCURRENTLY" if is_plain else "CREATE INDEX"
+
+
+def table_pages(connection: sa.Connection, rows: sa.FromClause) -> int | None:
+    """The size in pages of a table that holds its own rows. None for anything else."""
+    if not isinstance(rows, sa.TableClause):
+        return None
+    size = sa.text(
+        "SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class "
+        "WHERE oid = to_regclass(concat_ws('.', quote_ident(:schema), quote_ident(:name))) "
+        "AND relkind IN ('r', 'm') AND NOT relhassubclass"
+    )
+    pages: int | None = connection.scalar(size, {"schema": rows.schema, "name": rows.name})
+    return pages
+
+
+def _bytes(column: Expression) -> Expression:
+    return sa.func.convert_to(sa.cast(column, sa.Text), sa.literal_column(_UNCHECKED_ENCODING))

@@ -1,0 +1,89 @@
+"""SQLite, in which any column may hold any value."""
+
+import sqlite3
+from bisect import bisect_right
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import sqlalchemy as sa
+
+from monitor.domain.batch import Floats
+from monitor.errors import InputError
+from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
+from monitor.source.sql.terms import Expression, Kind, named_kind
+from monitor.source.values import text_of
+
+
+class SQLite(Dialect):
+    schemes = ("sqlite",)
+    has_indexes = True
+
+    def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
+        uri = f"{_file(address).as_uri()}?mode=ro"
+        return super().engine(
+            sa.URL.create("sqlite", database=address.database),
+            creator=lambda: sqlite3.connect(uri, 30, uri=True, check_same_thread=False),
+            **options,
+        )
+
+    def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
+        driver: Any = connection.connection.driver_connection
+        if self.lenient:
+            self.accept_any_text(connection)
+        return lambda: driver.interrupt()
+
+    def accept_any_text(self, connection: sa.Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        driver.text_factory = text_of
+
+    def is_input_fault(self, cause: BaseException, connecting: bool) -> bool:
+        code = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+        return code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
+
+    def is_odd_value(self, cause: BaseException) -> bool:
+        # The second is what the driver says if such text is passed to REGEXP.
+        return str(cause).startswith(("Could not decode to UTF-8", "user-defined function raised"))
+
+    def kinds(
+        self, connection: sa.Connection, query: sa.Select[Any], description: Sequence[Any]
+    ) -> list[Kind]:
+        # Declared types are told only for a table or view.
+        view = f"CREATE TEMP VIEW rocwatch_probe AS {query.compile(connection)}"
+        connection.exec_driver_sql(view)
+        declared = connection.exec_driver_sql("PRAGMA temp.table_info(rocwatch_probe)")
+        kinds = [named_kind(column.type) for column in declared]
+        return [kind if kind in (Kind.BOOLEAN, Kind.PADDED) else Kind.OTHER for kind in kinds]
+
+    def key(self, column: Expression, kind: Kind) -> Expression:
+        return spelt_boolean(column) if kind is Kind.BOOLEAN else super().key(column, kind)
+
+    def exact_key(self, column: Expression, kind: Kind) -> Expression:
+        return self.key(column, kind).collate("BINARY")
+
+    def holds_number(self, column: Expression) -> Expression:
+        text = column
+        if self.lenient:
+            is_ascii = column.op("NOT GLOB", is_comparison=True)(sa.literal_column("'*[^ -~]*'"))
+            text = sa.case((is_ascii, column))
+        return sa.func.typeof(column).in_(["integer", "real"]) | super().holds_number(text)
+
+    def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
+        driver: Any = connection.connection.driver_connection
+        driver.create_function("width_bucket", 1, partial(bisect_right, edges.tolist()))
+        return sa.func.width_bucket(score)
+
+    def text_time_between(self, column: Expression, start: datetime, end: datetime) -> Expression:
+        first, last = (sa.func.julianday(edge.isoformat()) for edge in (start, end))
+        return sa.func.julianday(column).between(first, last)
+
+
+def _file(address: sa.URL) -> Path:
+    name = address.database or ""
+    path = Path(unquote(name.removeprefix("file:")) if name.startswith("file:") else name)
+    if not path.is_file():
+        raise InputError(f"source.url: there is no SQLite file at {path.absolute()}.")
+    return path.absolute()

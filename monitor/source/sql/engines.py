@@ -1,0 +1,77 @@
+"""Opens a source database read-only, and turns its driver's faults into messages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Engine, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
+
+from monitor import redact
+from monitor.errors import InputError, RocwatchError, SourceUnavailable
+from monitor.source.sql.dialects import dialect_named, dialect_of
+
+
+class OddValue(InputError):
+    """One row's value broke a read, which a lenient dialect may survive."""
+
+
+def open_engine(url: str) -> Engine:
+    """An engine that cannot write, works in UTC and keeps no idle connection."""
+    redact.remember_database_url(url)
+    address = _parse(url)
+    dialect = dialect_named(address.drivername.lower().partition("+")[0])()
+    address = dialect.address(address)
+    try:
+        return dialect.engine(address)
+    except (ImportError, NoSuchModuleError) as error:
+        raise _missing_driver(address, dialect.extras.get(address.drivername), error) from None
+    except (ArgumentError, ValueError) as error:
+        raise InputError(f"source.url: {redact.scrub(str(error))}") from None
+
+
+@contextmanager
+def explained(engine: Engine) -> Iterator[None]:
+    """Raises the database's faults as InputError or SourceUnavailable, with no secret."""
+    driver = engine.dialect.loaded_dbapi.__name__.partition(".")[0]
+    try:
+        yield
+    except Exception as error:
+        package = type(error).__module__.partition(".")[0]
+        if package != driver and not isinstance(error, SQLAlchemyError | OSError):
+            raise
+        raise _explain(engine, error) from None
+
+
+def _parse(url: str) -> URL:
+    advice = "Write it as postgresql://user:password@host/database, with an @ in a password as %40."
+    try:
+        address = make_url(url.strip())
+    except (ArgumentError, ValueError):
+        raise InputError(f"source.url is not a database URL. {advice}") from None
+    # An unescaped @ leaves the rest of the password in the host, which messages show.
+    if address.password is not None and "@" in f"{address.host}{address.database}":
+        raise InputError(f"source.url has more than one @. {advice}")
+    return address
+
+
+def _missing_driver(address: URL, extra: str | None, error: Exception) -> InputError:
+    if extra:
+        fix = f"In rocwatch's checkout, run: pip install '.[{extra}]'"
+    elif isinstance(error, ImportError):
+        fix = f"Run: pip install {'mysqlclient' if error.name == 'MySQLdb' else error.name}"
+    else:
+        fix = "Check its spelling, or install that database's SQLAlchemy dialect with pip."
+    return InputError(f"source.url: no driver is installed for {address.drivername}://. {fix}")
+
+
+def _explain(engine: Engine, error: Exception) -> RocwatchError:
+    cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
+    # Later lines quote the statement that rocwatch built, which would only confuse.
+    said = getattr(cause, "message", None) or str(cause).strip().partition("\n")[0]
+    said = redact.scrub(str(said))[:500]
+    connecting = isinstance(error, DBAPIError) and error.statement is None
+    dialect = dialect_of(engine)
+    if dialect.is_input_fault(cause, connecting):
+        fault = OddValue if dialect.is_odd_value(cause) and not dialect.lenient else InputError
+        return fault(f"The source database refused source.table or source.query: {said}")
+    return SourceUnavailable(f"The source database could not be read: {said}")
