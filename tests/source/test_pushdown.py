@@ -7,6 +7,7 @@ import pytest
 from monitor.config.measures import Measures
 from monitor.domain.batch import Group
 from monitor.domain.slices import OVERALL
+from monitor.domain.windows import Calendar
 from monitor.errors import InputError, SourceUnavailable
 from monitor.measures.window import measure
 from monitor.source.sql.bins import Histogram, choose_edges
@@ -185,3 +186,15 @@ def test_cancel_ends_a_query_on_trino(trino):
     with pytest.raises(SourceUnavailable, match="cancelled"):
         source.read(WEEK)
     wait_until(lambda: not running())
+
+
+@pytest.mark.trino
+def test_trino_settles_labels_and_times_from_the_whole_source(trino):
+    query = f"""
+        SELECT * FROM (VALUES (TIMESTAMP '{TUESDAY}', 0.8e0, 1), (TIMESTAMP '{TUESDAY}', 0.1e0, -1),
+            (TIMESTAMP '9999-12-31 00:00:00', 0.1e0, 0)) AS rows ("at", score, label)"""
+    with trino.source(source={"query": query}) as source:
+        source.probe()
+        assert source.first_time() == source.last_time(WEEK) == utc(2026, 1, 6, 12)
+        assert source.read(WEEK).unknown_labels == {"-1": 1}
+        assert source.read(Calendar().shift(WEEK, 1)).unreadable_times == ("9999-12-31 00:00:00",)
