@@ -131,8 +131,6 @@ def measure_rows(data: Any, score: Any, label: Column, options: Options) -> list
         | {k: table.name(k, given[k]) for k in ("weight", "id", "time") if k in given},
     )
     slice_by = table.names("slice_by", given.get("slice_by", ()))
-    if isinstance(given.get("recommend"), bool):
-        given["recommend"] = {} if given["recommend"] else None
     measures = _section(
         Measures, **{key: given[key] for key in Measures.model_fields if key in given}
     )

@@ -8,9 +8,11 @@ from pydantic import ByteSize, Field, model_validator
 
 from monitor import limits
 from monitor.config.section import Section
-from monitor.config.values import DatabaseUrl, Duration, OneOrMore, Zone
+from monitor.config.values import PAIRS, TEXT, ByShape, DatabaseUrl, Duration, OneOrMore, Zone
 from monitor.domain.slices import CLASS_COLUMN
 from monitor.domain.windows import Calendar, Period, Weekday
+
+ClassColumns = Annotated[dict[str, str], Field(min_length=2, max_length=limits.CLASSES)]
 
 
 class Source(Section):
@@ -41,7 +43,7 @@ class Source(Section):
 class Columns(Section):
     time: str
     """When the prediction was made."""
-    score: str | Annotated[dict[str, str], Field(min_length=2, max_length=limits.CLASSES)]
+    score: Annotated[Annotated[str, TEXT] | Annotated[ClassColumns, PAIRS], ByShape]
     """The score; higher means more likely positive. For multiclass, a column for each class."""
     label: str
     """The outcome. NULL means that it is not known yet."""

@@ -1,5 +1,6 @@
 """YAML to a tree of text. The config model, not YAML, decides what `no` or `01` means."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,8 +36,7 @@ class Node:
         return self.line
 
 
-def read_document(path: Path) -> Node:
-    """The file's one YAML document, with aliases and merge keys applied."""
+def read_content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
@@ -47,6 +47,20 @@ def read_document(path: Path) -> Node:
         ) from None
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"{path} is over the limit of {limits.CONFIG_BYTES:,} bytes for a config.")
+    return content
+
+
+def no_break_space_hint(content: bytes) -> str:
+    """A line to add to a refusal. Text copied from a web page has these, and they do not show."""
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    for number, line in enumerate(text.split("\n"), 1):
+        if re.match(r"[^#]*[\xa0\u202f]", line):
+            return f"\nLine {number} has a no-break space, which is text to YAML. Type a plain one."
+    return ""
+
+
+def parse_document(path: Path, content: bytes) -> Node:
+    """The file's one YAML document, with aliases and merge keys applied."""
     try:
         return _Builder(path, YAML(typ="safe", pure=True).parse(content)).document()
     except MarkedYAMLError as error:
@@ -69,7 +83,11 @@ def _without_input(problem: str) -> str:
 
 
 class _Builder:
-    """Builds from the parser's events, so that a limit stops it before the rest is parsed."""
+    """Builds from the parser's events, so that a limit stops it before the rest is parsed.
+
+    ruamel's `compose` parses everything first, lets an alias hold itself, and leaves merges and
+    repeated keys to its caller.
+    """
 
     def __init__(self, path: Path, stream: Iterator[Any]) -> None:
         self._path = path

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 KeyPath = tuple[str | int, ...]
+UNNAMED = "[key]"
+"""A step in pydantic's location of an error that a fault's path leaves out."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Settings that say what counts as drift."""
 
 from datetime import date
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from monitor.config.faults import choices
 from monitor.config.section import Section
+from monitor.config.values import OFF, ON, PAIRS, TEXT, ByShape, ConfigPath, as_word
 from monitor.domain.metrics import DATA_ALERTS, METRICS
 
-Severity = Literal["critical", "warning", "info"]
+SETTING_WORDS = dict.fromkeys(OFF, "off") | dict.fromkeys(("learnt", "learned", *ON), "learnt")
+DEFAULT_BASELINE = {"first": 8}
+
+Severity = Annotated[Literal["critical", "warning", "info"], BeforeValidator(as_word)]
 Amount = Annotated[float, Field(ge=0)]
 
 
@@ -50,7 +53,14 @@ def _boundable(name: str) -> str:
     return name
 
 
-Setting = Bound | Literal["off", "learnt"]
+def _setting_word(text: str) -> str:
+    if as_word(text) not in SETTING_WORDS:
+        raise ValueError(Bound.how_to_write("off", "learnt"))
+    return SETTING_WORDS[as_word(text)]
+
+
+SettingWord = Annotated[Literal["off", "learnt"], BeforeValidator(_setting_word)]
+Setting = Annotated[Annotated[SettingWord, TEXT] | Annotated[Bound, PAIRS], ByShape]
 Bounds = dict[Annotated[str, AfterValidator(_boundable)], Setting]
 
 
@@ -72,8 +82,12 @@ class BaselineRule(Section):
     """...to the one that holds this date."""
     rolling: PositiveInt | None = None
     """The last N windows that were not firing."""
-    file: Path | None = None
+    file: ConfigPath | None = None
     """A CSV or Parquet validation set with the monitor's columns."""
+
+    @classmethod
+    def as_meant(cls, written: dict[str, Any]) -> dict[str, Any]:
+        return super().as_meant(written) or DEFAULT_BASELINE
 
     @model_validator(mode="after")
     def _one_kind(self) -> "BaselineRule":

@@ -9,17 +9,23 @@ from typing import Any
 from urllib.parse import quote
 
 from pydantic import SecretStr, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 
-from monitor import redact
+from monitor import limits, redact
 from monitor.config.checks import Sound, cross_check
-from monitor.config.document import Node, read_document
-from monitor.config.faults import Fault, KeyPath
-from monitor.config.interpret import UNREADABLE, Interpreter
+from monitor.config.document import Node, no_break_space_hint, parse_document, read_content
+from monitor.config.expansion import expand
+from monitor.config.faults import UNNAMED, Fault, KeyPath, choices
 from monitor.config.model import Config, Monitor
 from monitor.config.receivers import Receiver
 from monitor.config.section import Section
+from monitor.config.values import BLANK, PAIRS, TEXT, as_list
 from monitor.errors import InputError
 
+ANCHOR_PREFIX = "x-"
+"""Top-level keys that start with this only hold anchors."""
+_UNREADABLE = object()
+"""Stands for a value whose fault is already recorded. No field accepts it."""
 _MOST_FAULTS_LISTED = 100
 _RELATIVE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///(file:)?+)(~/)?([^/:?].*)", re.S)
 _NUMBER = "write a plain number, such as 0.25"
@@ -34,7 +40,7 @@ _WORDING = {
     "date_from_datetime_inexact": _DATE,
     "byte_size": "write a size, such as 500MB or 2GB",
     "byte_size_unit": "write a size, such as 500MB or 2GB",
-    "too_long": "has {actual_length} entries; the limit is {max_length}",
+    "dict_type": "write `name: value` pairs",
     "too_short": "needs at least {min_length}",
     "value_error": "{error}",
 }
@@ -42,20 +48,27 @@ _WORDING = {
 
 def load_config(path: Path) -> Config:
     """Read and check a config. Its relative paths come back absolute. Raises InputError."""
-    document, folder = read_document(path), path.absolute().parent
-    interpreter = Interpreter(folder)
-    data = interpreter.read(document, Config)
-    faults = interpreter.faults
+    content = read_content(path)
     try:
-        config = Config.model_validate(data)
+        return _checked(path, parse_document(path, content))
+    except InputError as error:
+        raise InputError(f"{error}{no_break_space_hint(content)}") from None
+
+
+def _checked(path: Path, document: Node) -> Config:
+    folder = path.absolute().parent
+    expander = _Expander(folder)
+    data, faults = expander.plain(document), expander.faults
+    try:
+        config = Config.model_validate(data, context=folder, by_name=False)
     except ValidationError as error:
-        faults += _model_faults(error, data)
-        if isinstance(data, dict):
-            faults += cross_check(
-                _sound_keys(Config, data),
-                _each_sound(Monitor, data.get("monitors")),
-                _each_sound(Receiver, data.get("receivers")),
-            )
+        faults += _model_faults(error)
+        top = Config.as_meant(data) if isinstance(data, dict) else {}
+        faults += cross_check(
+            _sound_keys(Config, top, folder),
+            [_sound_keys(Monitor, each, folder) for each in as_list(top.get("monitors", []))],
+            [_sound_keys(Receiver, each, folder) for each in as_list(top.get("receivers", []))],
+        )
         raise _refusal(path, document, faults) from None
     faults += cross_check(
         dict(config), [*map(dict, config.monitors)], [*map(dict, config.receivers)]
@@ -65,39 +78,85 @@ def load_config(path: Path) -> Config:
     return _with_absolute_databases(config, folder).loaded_from(path)
 
 
-def _model_faults(error: ValidationError, data: Any) -> Iterator[Fault]:
-    details = [(_key_path(each["loc"], data, each["type"]), each) for each in error.errors()]
-    parents = {path[:length] for path, _ in details for length in range(len(path))}
-    for path, detail in details:
-        kind = detail["type"]
-        # Shapes and words were checked on reading: these come from the other side of a union.
-        other_side = kind in ("string_type", "literal_error")
-        emptied_by_faults = kind == "too_short" and path in parents
-        if not (detail["input"] is UNREADABLE or other_side or emptied_by_faults):
-            wording = _WORDING.get(kind, "").format_map(detail.get("ctx", {}))
-            yield Fault(path, wording or re.sub(r"^\w+ should", "must", detail["msg"]))
+class _Expander:
+    """Gives a document as plain data with its references replaced, and records those that fail."""
+
+    def __init__(self, folder: Path) -> None:
+        self.faults: list[Fault] = []
+        self._folder = folder
+        self._characters = 0
+
+    def plain(self, node: Node, path: KeyPath = ()) -> Any:
+        if len(path) > limits.CONFIG_DEPTH:
+            return self._fault(path, f"aliases nest past the limit of {limits.CONFIG_DEPTH} levels")
+        if isinstance(node.value, list):
+            return [self.plain(item, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node.value, dict):
+            keys = (key for key in node.value if path or not key.startswith(ANCHOR_PREFIX))
+            return {key: self.plain(node.value[key], (*path, key)) for key in keys}
+        if node.value is None:
+            return BLANK if node.blank else None
+        return self._text(node.value, path)
+
+    def _text(self, text: str, path: KeyPath) -> object:
+        if self._characters > limits.CONFIG_BYTES:
+            return _UNREADABLE
+        try:
+            text = expand(text, self._folder)
+        except ValueError as error:
+            return self._fault(path, str(error))
+        finally:
+            self._characters += len(text)
+            if self._characters > limits.CONFIG_BYTES:
+                limit = f"the limit of {limits.CONFIG_BYTES:,} bytes"
+                self._fault(path, f"aliases and references take the config past {limit}")
+        return text
+
+    def _fault(self, path: KeyPath, message: str) -> object:
+        self.faults.append(Fault(path, message))
+        return _UNREADABLE
 
 
-def _key_path(location: KeyPath, data: Any, kind: str) -> KeyPath:
-    """Pydantic's location, without the names that it gives to the members of a union."""
-    path = []
-    for step in location:
-        if isinstance(data, list) or (isinstance(data, dict) and step in data):
-            path.append(step)
-            data = data[step]  # type: ignore[index]
-    return (*path, location[-1]) if kind == "missing" else tuple(path)
+def _model_faults(error: ValidationError) -> Iterator[Fault]:
+    details = error.errors()
+    parents = {each["loc"][:length] for each in details for length in range(len(each["loc"]))}
+    for detail in details:
+        path = tuple(step for step in detail["loc"] if step not in (UNNAMED, TEXT.tag, PAIRS.tag))
+        emptied_by_faults = detail["type"] == "too_short" and detail["loc"] in parents
+        if detail["input"] is BLANK and path[-2:-1] == ("headers",):
+            # The key may be a whole header, secret and all, that lacks its colon.
+            yield Fault(path[:-1], "write each header as `Name: value`")
+        elif not (detail["input"] is _UNREADABLE or emptied_by_faults):
+            yield Fault(path, _fix(detail))
 
 
-def _each_sound(section: type[Section], items: Any) -> list[Sound]:
-    return [_sound_keys(section, item) if isinstance(item, dict) else {} for item in items or ()]
+def _fix(detail: ErrorDetails) -> str:
+    kind, written, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if written is BLANK or (written is None and kind != "value_error"):
+        return "is empty; give it a value, or remove it"
+    if kind in _WORDING:
+        return _WORDING[kind].format_map(context)
+    if kind == "extra_forbidden":
+        return str(written)
+    if kind == "too_long":
+        return f"has {len(written)} entries; the limit is {context['max_length']}"
+    if not isinstance(written, str):
+        return "write a single value, in quotes if it holds `: `, `[` or `{`"
+    if kind == "literal_error":
+        words = re.findall(r"'(.+?)'", context["expected"])
+        return f"unknown value; {choices(written, words)}"
+    return re.sub(r"^\w+ should", "must", detail["msg"])
 
 
-def _sound_keys(section: type[Section], data: dict[str, Any]) -> Sound:
-    sound = {}
+def _sound_keys(section: type[Section], written: Any, folder: Path) -> Sound:
+    if not isinstance(written, dict):
+        return {}
+    sound, meant = {}, section.as_meant(written)
     for key, field in section.model_fields.items():
-        if key in data:
+        if key in meant:
             with suppress(ValidationError):
-                sound[key] = _adapter(section, key).validate_python(data[key])
+                adapter = _adapter(section, key)
+                sound[key] = adapter.validate_python(meant[key], context=folder, extra="ignore")
         elif not field.is_required():
             sound[key] = field.get_default(call_default_factory=True)
     return sound

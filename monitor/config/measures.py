@@ -1,12 +1,12 @@
 """Settings that turn on the optional measures."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from monitor import limits
 from monitor.config.section import Section
-from monitor.config.values import OneOrMore
+from monitor.config.values import BLANK, ON, OneOrMore, as_word
 
 Share = Annotated[float, Field(ge=1e-9, le=1)]
 # These ranges are far wider than any use, and keep the squares in variances within a double.
@@ -58,3 +58,17 @@ class Measures(Section):
     """PSI and Jensen-Shannon distance of the scores from the baseline's."""
     estimate: bool = False
     """ROC-AUC and PR-AUC estimated from the scores alone, before labels arrive."""
+
+    @classmethod
+    def as_meant(cls, written: dict[str, Any]) -> dict[str, Any]:
+        switched_on = {"recommend": "on"} if written.get("recommend") is BLANK else {}
+        return super().as_meant(written | switched_on)
+
+    @field_validator("recommend", mode="before", json_schema_input_type=Recommend | bool | None)
+    @classmethod
+    def _read_switch(cls, value: Any) -> Any:
+        if value is True or as_word(value) in ON:
+            return {}
+        if isinstance(value, str):
+            raise ValueError(Recommend.how_to_write("on", "off"))
+        return None if value is False else value

@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr, SecretStr
 
 from monitor import limits
 from monitor.config.data import Columns, Labels, Source, Windows
-from monitor.config.judging import Alerting, BaselineRule, Bounds, Override
+from monitor.config.judging import DEFAULT_BASELINE, Alerting, BaselineRule, Bounds, Override
 from monitor.config.measures import Measures
 from monitor.config.receivers import Receiver
 from monitor.config.section import Section
@@ -38,11 +38,13 @@ class Monitor(Section):
     """What labels mean, and when they arrive."""
     measures: Measures = Field(default_factory=Measures)
     """What to compute beyond ROC-AUC, PR-AUC and prevalence."""
-    baseline: BaselineRule = Field(default_factory=lambda: BaselineRule(first=8))
+    baseline: BaselineRule = Field(
+        default_factory=lambda: BaselineRule.model_validate(DEFAULT_BASELINE)
+    )
     """What normal looks like."""
     bounds: Bounds = Field(default_factory=dict)
     """For each metric, a written bound, `learnt` or `off`."""
-    overrides: tuple[Override, ...] = ()
+    overrides: Annotated[tuple[Override, ...], OneOrMore] = ()
     """Bounds and thresholds for some slices. The most specific wins, then the last."""
     alerting: Alerting = Field(default_factory=Alerting)
     """How much evidence a page needs."""
@@ -60,9 +62,9 @@ class Retention(Section):
 
 
 class Config(Section):
-    monitors: Annotated[tuple[Monitor, ...], Field(min_length=1)]
+    monitors: Annotated[tuple[Monitor, ...], OneOrMore, Field(min_length=1)]
     """One for each model."""
-    receivers: tuple[Receiver, ...] = ()
+    receivers: Annotated[tuple[Receiver, ...], OneOrMore] = ()
     """Who is told."""
     store: StoreUrl = SecretStr("sqlite:///rocwatch.db")
     """Where results are kept: a SQLite or PostgreSQL URL."""

@@ -1,23 +1,34 @@
-"""The small languages inside a config: durations, sizes, zones and addresses."""
+"""The small languages inside a config: words, durations, zones, paths and addresses."""
 
 import re
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, SecretStr, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Discriminator, SecretStr, Tag, ValidationInfo
 
 from monitor import limits, redact
+from monitor.config.expansion import beside
 from monitor.config.faults import nearest
 
+ON = ("on", "true", "yes")
+OFF = ("off", "false", "no")
+BLANK = object()
+"""Stands where nothing at all was written, as opposed to `null`."""
 UNIT_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 # A capital M is left out: it may mean months.
 _DURATION_PART = (
     r"([0-9]{1,10}(?:\.[0-9]{1,6})?) ?"
     r"((?i:weeks?|days?|hours?|minutes?|mins?|seconds?|secs?|[wdhs])|m) ?"
 )
+
+
+def as_word(value: Any) -> Any:
+    """Fixed words are read in any case."""
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def parse_duration(text: str) -> timedelta:
@@ -108,12 +119,20 @@ def _secret(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _as_list(value: Any) -> Any:
+def _beside_config(path: Any, info: ValidationInfo) -> Any:
+    return beside(info.context, path) if info.context and isinstance(path, str) else path
+
+
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-OneOrMore = BeforeValidator(_as_list)
-Duration = Annotated[timedelta, BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
+OneOrMore = BeforeValidator(as_list)
+# A union of text and pairs is split by shape, so that only the side that was meant reports faults.
+TEXT, PAIRS = Tag("[text]"), Tag("[pairs]")
+ByShape = Discriminator(lambda value: TEXT.tag if isinstance(value, str) else PAIRS.tag)
+ConfigPath = Annotated[Path, BeforeValidator(_beside_config)]
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Zone = Annotated[str, AfterValidator(_zone)]
 DatabaseUrl = Annotated[SecretStr, AfterValidator(_database_url)]
 StoreUrl = Annotated[DatabaseUrl, AfterValidator(_store_url)]

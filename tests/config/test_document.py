@@ -20,6 +20,9 @@ from monitor.errors import InputError
         ("retention: &r [*r]", "no anchor has this name"),
         ("retention: {<<: 1}", "<< takes a mapping"),
         ("[a]: 1", "a key must be text"),
+        ("public:\xa0true\ntoken: t", "Line 1 has a no-break space"),
+        ("# a\xa0comment\nretention:\n\xa0\xa0snapshots: 1d", "Line 3 has a no-break space"),
+        ("retention: {snapshots: 3\u202fdays}", "Line 1 has a no-break space"),
     ],
 )
 def test_broken_yaml_is_refused_with_its_cause(refusal, written, expected):
@@ -65,6 +68,9 @@ OVERSIZED = {
     "dashes": "- " * 400_000,
     "aliases": doubling("[@, @]"),
     "merges": doubling("{<<: [@, @]}"),
+    "deep-aliases": "x-0: &a0 v\n"
+    + "".join(f"x-{n}: &a{n} {'[' * 18}*a{n - 1}{']' * 18}\n" for n in range(1, 65))
+    + "token: *a64",
     "values": "monitors: [" + "1," * 400_000 + "]",
     "long-alias": f"x-a: &a {'x' * 500_000}\nmonitors: [{{slice_by: [{'*a,' * 5_000}]}}]",
     "references": "token: " + "${file:references.yaml}" * 30_000,

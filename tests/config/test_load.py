@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from sqlalchemy import make_url
 
-from monitor.config.judging import BaselineRule, Bound
+from monitor.config.judging import BaselineRule, Bound, Override
 from monitor.config.load import load_config
 from monitor.config.measures import Recommend
 from monitor.errors import InputError
@@ -41,6 +41,7 @@ MULTICLASS = "columns: {time: ts, score: {a: pa, b: pb}, label: y}\n"
         ("measures: {recommend: off}", "measures.recommend", None),
         ("measures: {recommend: null}", "measures.recommend", None),
         ("measures: {threshold: 0}", "measures.threshold", 0.0),
+        ("baseline: {rolling: off}", "baseline", BaselineRule(first=8)),
         ("baseline: {}", "baseline", BaselineRule(first=8)),
         ("baseline: {from: 2026-01-05, to: '2026-02-01'}", "baseline.to", date(2026, 2, 1)),
         ("bounds: {roc_auc: false, pr_auc: Off}", "bounds", {"roc_auc": "off", "pr_auc": "off"}),
@@ -129,6 +130,8 @@ def test_every_fault_is_listed_once_with_its_line_and_key(refusal):
         ("columns: {time: ts, score: s}", "columns.label: is required"),
         ("columns: {time: ts, score: {a: p}, label: y}", "columns.score: needs at least 2"),
         ("columns: {time: ts, score: [a, b], label: y}", "columns.score: write `name: value`"),
+        ("baseline: {from_: 2026-01-05, to: 2026-02-01}", "from_: unknown key; did you mean from?"),
+        ("measures: {recommend: maybe}", "recommend: write on, or off, or"),
         ("name: {a: b}", "name: write a single value"),
         ("window: week", "window: write `key: value` pairs from: period"),
         ("window: {period: weekly}", "did you mean week?"),
@@ -172,6 +175,25 @@ def test_a_faulty_monitor_gets_one_message_with_the_fix(refusal, written, expect
     assert "has 1 fault:" in message
 
 
+def test_too_many_classes_are_counted(refusal):
+    classes = ", ".join(f"c{n}: p{n}" for n in range(101))
+    message = refusal(f"columns: {{time: ts, score: {{{classes}}}, label: y}}")
+    assert "columns.score: has 101 entries; the limit is 100" in message
+
+
+def test_an_unknown_key_hides_no_fault_between_other_keys(refusal):
+    message = refusal("measures: {missed_cases: 5, calibraton: on}")
+    assert "did you mean calibration?" in message
+    assert "needs columns.id" in message
+
+
+def test_values_from_python_are_taken_as_they_are(monkeypatch):
+    monkeypatch.setenv("NAME", "expanded")
+    values = {"a": "${NAME}", "b": "(null)"}
+    assert Override.model_validate({"slice": values}).slice == values
+    assert str(BaselineRule.model_validate({"file": "~/${NAME}.csv"}).file) == "~/${NAME}.csv"
+
+
 RECEIVER = "{name: r, url: 'http://127.0.0.1/'%s}"
 
 
@@ -187,6 +209,7 @@ RECEIVER = "{name: r, url: 'http://127.0.0.1/'%s}"
         ("listen: 127.0.0.1.example.com:80", "set token, or public: true"),
         ("listen: 0.0.0.0:80\ntoken:", "set token, or public: true"),
         ("listen: 0.0.0.0:80\ntoken: ''", "token: is empty"),
+        ("receivers: {name: r, type: PagerDuty}", "type pagerduty needs a routing_key"),
         ("external_url: ml.example.com", "external_url: write a URL"),
         (f"receivers: [{RECEIVER % ''}, {RECEIVER % ''}]", "receivers[0] has the same name"),
         (f"receivers: [{RECEIVER % ', match: {monitor: x}'}]", "unknown monitor; Choose from: m"),

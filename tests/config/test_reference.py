@@ -7,9 +7,9 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from monitor import limits
-from monitor.config import reference
 from monitor.config.load import load_config
-from monitor.config.schema import editor_schema
+from tools import config_reference as reference
+from tools.config_schema import editor_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "config").glob("*.yaml"))
@@ -26,7 +26,7 @@ def schema_faults(text, version):
 
 def test_the_generated_files_are_current():
     for path, text in reference.generated_files(ROOT).items():
-        assert path.read_text(encoding="utf-8") == text, "run python -m monitor.config.reference"
+        assert path.read_text(encoding="utf-8") == text, "run python -m tools.config_reference"
 
 
 def test_the_table_of_limits_has_every_limit():
@@ -70,6 +70,7 @@ def test_the_full_example_has_every_key():
         "window: {starts: Monday, history: '${HISTORY}'}",
         "alerting: {false_alarm_rate: 1e-3, confirm: no}",
         "measures: {recommend: on, top_k: 50, costs: off}, labels: null",
+        "baseline: {file: 2026, rolling: off}, overrides: {slice: {}}",
         "slice_by: a, overrides: [{slice: {a: 01, b: null}}]",
     ],
 )

@@ -1,27 +1,26 @@
 """Writes the config reference, the table of limits and the editors' schema from the model.
 
-Run `python -m monitor.config.reference` in the root of a checkout.
+Run `python -m tools.config_reference` in the root of a checkout.
 """
 
 import json
 from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import ByteSize, SecretStr
 from pydantic.fields import FieldInfo
 
 from monitor import limits
-from monitor.config import shapes
 from monitor.config.model import Config
-from monitor.config.schema import editor_schema
 from monitor.config.section import Section
 from monitor.config.values import UNIT_SECONDS
+from tools.config_schema import editor_schema
 
 PAGE = Path("docs/config.md")
 SCHEMA = Path("config/rocwatch.schema.json")
-_MARK = "<!-- Everything below is written by `python -m monitor.config.reference`. -->\n"
+_MARK = "<!-- Everything below is written by `python -m tools.config_reference`. -->\n"
 _TYPE_NAMES: dict[Any, str] = {
     str: "text",
     SecretStr: "text",
@@ -78,28 +77,42 @@ def _tables(section: type[Section], path: str, done: set[type[Section]]) -> Iter
     done.add(section)
     yield from ("", f"### `{path}`" if path else "### Top level", "")
     yield from ("| Key | Type | Default | Meaning |", "|---|---|---|---|")
-    for key, field in shapes.keys_of(section).items():
+    for key, field in section.fields_by_key().items():
         meaning = " ".join((field.description or "").split())
         yield f"| `{key}` | {_type_name(field.annotation)} | {_default(field)} | {meaning} |"
-    for key, field in shapes.keys_of(section).items():
-        item, entry = shapes.item_of(field.annotation), shapes.entry_of(field.annotation)
-        inner = shapes.section_in(item or entry or field.annotation)
-        if inner and inner not in done:
-            step = key + ("[]" if item else ".METRIC" if entry else "")
-            yield from _tables(inner, f"{path}.{step}".removeprefix("."), done)
+    for key, field in section.fields_by_key().items():
+        for inner, step in _sections(field.annotation, key):
+            if inner not in done:
+                yield from _tables(inner, f"{path}.{step}".removeprefix("."), done)
+
+
+def _sections(annotation: Any, step: str) -> Iterator[tuple[type[Section], str]]:
+    """Each section in a type, with the way to it."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation, step
+    suffix = {tuple: "[]", dict: ".METRIC"}.get(get_origin(annotation), "")
+    for member in get_args(annotation):
+        yield from _sections(member, step + suffix)
 
 
 def _type_name(annotation: Any) -> str:
-    kinds = shapes.alternatives(annotation)
-    names = [_TYPE_NAMES[kind] for kind in kinds if kind in _TYPE_NAMES]
-    names += [f"`{word}`" for word in shapes.words_of(annotation)]
-    if shapes.section_in(annotation):
-        names.append("section")
-    if item := shapes.item_of(annotation):
-        names.append(f"list of {_type_name(item)}")
-    if entry := shapes.entry_of(annotation):
-        names.append(f"map to {_type_name(entry)}")
+    names = _type_names(annotation)
     return " or ".join(names) if len(names) < 3 else ", ".join(names)
+
+
+def _type_names(annotation: Any) -> list[str]:
+    origin, members = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type_names(members[0])
+    if origin is Literal:
+        return [f"`{word}`" for word in members]
+    if origin is tuple:
+        return [f"list of {_type_name(members[0])}"]
+    if origin is dict:
+        return [f"map to {_type_name(members[1])}"]
+    if members:
+        return [name for kind in members if kind is not type(None) for name in _type_names(kind)]
+    return ["section" if issubclass(annotation, Section) else _TYPE_NAMES[annotation]]
 
 
 def _default(field: FieldInfo) -> str:

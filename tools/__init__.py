@@ -1,0 +1,1 @@
+"""Generators that run at build time, from the root of a checkout."""
