@@ -17,6 +17,7 @@ from monitor.config.values import OFF, ON
 
 Schema = dict[str, Any]
 
+_LEFT_TO_THE_LOADER = ("format", "pattern", "minLength", "maxLength")
 _REFERENCE = {"type": "string", "pattern": r"\$\{"}
 _NUMERIC_TEXT = {"type": "string", "pattern": r"^[-+]?[0-9_.]+([eE][-+]?[0-9]+)?$"}
 
@@ -37,8 +38,9 @@ def editor_schema() -> Schema:
 class _AsWritten(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> Schema:
         value = super().generate_inner(schema)
+        for check in _LEFT_TO_THE_LOADER:
+            value.pop(check, None)
         if value.get("type") == "string":
-            value.pop("format", None)
             value["type"] = ["string", "number", "boolean"]
         return value
 

@@ -71,6 +71,7 @@ def test_the_full_example_has_every_key():
         "alerting: {false_alarm_rate: 1e-3, confirm: no}",
         "measures: {recommend: on, top_k: 50, costs: off}, labels: null",
         "baseline: {file: 2026, rolling: off}, overrides: {slice: {}}",
+        "slice_by: customer_segment",
         "slice_by: a, overrides: [{slice: {a: 01, b: null}}]",
     ],
 )
