@@ -77,7 +77,7 @@ def peers_alerts(baseline, results):
 
 
 def learn(model, watcher):
-    baseline = [watcher.measure(model.week()) for _ in range(watcher.tracker.baseline.size)]
+    baseline = [watcher.measure(model.week()) for _ in range(watcher.state.baselines[-1].size)]
     for week, results in enumerate(baseline):
         watcher.see({week: results})
     return baseline
@@ -100,7 +100,7 @@ def quiet_run(world, settings, seed):
 def late_run(seed):
     """Every window is read again each day until its labels are in."""
     model, watcher, weeks, paged = Model(World(), seed), Watcher(), [], set()
-    first = watcher.tracker.baseline.size + LABEL_LAG_DAYS // 7
+    first = watcher.state.baselines[-1].size + LABEL_LAG_DAYS // 7
     for day in range(7, 7 * (first + QUIET_WEEKS + 1)):
         if day % 7 == 0:
             groups = model.week()
@@ -120,16 +120,12 @@ def drop_trial(seed):
     model, taught, found = Model(World(), seed), Watcher(), []
     baseline = learn(model, taught)
     for drops, slice in DROPS.values():
-        watcher, hits = Watcher(), []
-        watcher.tracker.baseline = taught.tracker.baseline
-        watcher.tracker.history = copy.deepcopy(
-            taught.tracker.history, {id(week): week for week in baseline}
-        )
+        watcher, hits = copy.copy(taught), []
         for week, drop in enumerate(drops, len(baseline)):
             results = watcher.measure(model.week(drop, slice[0][1] if slice else None))
             watcher.see({week: results})
             peers = [slice in alerts for alerts in peers_alerts(baseline, results)]
-            hits.append([(slice, "roc_auc") in watcher.tracker.open, *peers])
+            hits.append([(slice, "roc_auc") in watcher.open, *peers])
         found.append(np.any(hits, axis=0))
     return found
 

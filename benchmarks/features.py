@@ -30,7 +30,7 @@ from monitor.config.measures import Measures
 from monitor.domain.batch import Batch, Group
 from monitor.domain.results import Result
 from monitor.domain.slices import OVERALL
-from monitor.measures.reference import Reference
+from monitor.measures.comparisons import compare
 from monitor.measures.window import measure
 
 Answers = dict[str, float]
@@ -53,8 +53,9 @@ def rocwatch(labels, scores, others=None, columns=None, baseline=None, classes=(
         rest = {name: column[rows] for name, column in (others or {}).items()}
         aligned = {name: column[rows] for name, column in (columns or {}).items()}
         groups.append(Group((), str(label), scores[rows], rest, **aligned))
-    references = {OVERALL: Reference(baseline)}
-    return measure(Batch((), groups, classes=classes), Measures(**options), (), references)[OVERALL]
+    measures = Measures(**options)
+    table = measure(Batch((), groups, classes=classes), measures)
+    return compare(table, {OVERALL: baseline} if baseline else {}, measures)[OVERALL]
 
 
 def predictions(rng, rows, centre=-4.8):

@@ -27,7 +27,7 @@ from monitor.config.load import load_config
 from monitor.demo.data import write_demo
 from monitor.domain.alerts import Alert
 from monitor.domain.slices import Slice
-from monitor.pipeline.run import run_monitor
+from monitor.pipeline.scheduled import run_monitor
 from monitor.store import schema
 from monitor.store.alerts import save_alerts
 from monitor.store.database import Store
@@ -79,7 +79,7 @@ def lengthen(config, weeks):
     with Store(config.store.get_secret_value()) as store, store.write() as db:
         generation_id = load_status(db, "wide").generation_id
         stored = list_windows(db, generation_id)
-        model = stored[-2].revision_id
+        model = stored[-2].id
         revision = db.execute(sa.select(schema.revisions).filter_by(id=model)).one()._asdict()
         del revision["id"]
         broad = sa.select(schema.results.c.slice_id).filter_by(revision_id=model)

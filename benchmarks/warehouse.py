@@ -56,7 +56,7 @@ class Relay(socketserver.BaseRequestHandler):
 def one_pass(url, rows):
     from benchmarks import tables
     from monitor.config.load import load_config
-    from monitor.pipeline.run import run_monitor
+    from monitor.pipeline.scheduled import run_monitor
     from monitor.store.database import Store
     from monitor.store.leases import Leases
     from monitor.store.records import Selection, result_records

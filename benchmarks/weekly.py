@@ -54,7 +54,7 @@ OWNERS_MEASURES = {
 
 def one_pass(config_path, as_of):
     # Every contender's process imports this file, so it loads heavy libraries only where needed.
-    from monitor.pipeline.run import run_monitor
+    from monitor.pipeline.scheduled import run_monitor
 
     config = load_config(config_path)
     with Store(config.store.get_secret_value()) as store, Leases(store) as leases:

@@ -8,13 +8,13 @@ from scipy import special
 
 from monitor.config.model import Monitor
 from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
-from monitor.domain.results import Revision
+from monitor.domain.revisions import Revision
 from monitor.domain.windows import Window
+from monitor.drift.history import History
+from monitor.drift.judge import JudgingState, judge
 from monitor.drift.membership import start_baseline
 from monitor.measures.window import measure
 from monitor.notify.news import Pager
-from monitor.pipeline.history import History
-from monitor.pipeline.tracker import Tracker
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
@@ -89,21 +89,29 @@ class Watcher:
             | settings
         )
         baseline = start_baseline(self.monitor, self.monitor.baseline, START, 1, "first start")
-        self.tracker = Tracker(self.monitor, History(), baseline, START)
-        self.pager = Pager()
+        self.state = JudgingState((baseline,), START)
+        self.history, self.pager, self.verdicts = History({}, {}), Pager(), {}
+
+    @property
+    def open(self):
+        return self.state.open
 
     def measure(self, groups):
-        return measure(Batch(self.monitor.slice_by, groups), self.monitor.measures)
+        return measure(Batch(self.monitor.slice_by, groups), self.monitor.measures).without_curves()
 
-    def see(self, readings, day=None):
+    def see(self, tables, day=None):
         """Take the results of some weeks, by number. Returns the alerts that would page."""
-        now = START + (WEEK * (max(readings) + 1) if day is None else timedelta(days=day))
+        now = START + (WEEK * (max(tables) + 1) if day is None else timedelta(days=day))
         now += self.monitor.labels.delay
-        for week, results in readings.items():
-            window = Window(START + WEEK * week, START + WEEK * (week + 1))
-            self.tracker.history.add(Revision(window, results, now))
-        self.tracker.review(START + WEEK * min(readings), now)
-        return self.pager.hear(list(self.tracker.open.values()))
+        tables = {START + WEEK * week: table for week, table in tables.items()}
+        revisions = {start: Revision(Window(start, start + WEEK), now, now) for start in tables}
+        self.history = History(self.history.revisions | revisions, self.history.tables | tables)
+        starts = self.history.since(min(tables))
+        for start in starts:
+            alerts_at = now if start == starts[-1] else None
+            judgement = judge(self.monitor, self.history, self.state, start, now, alerts_at)
+            self.state, self.verdicts = judgement.state, judgement.verdicts
+        return self.pager.hear(list(self.open.values()))
 
 
 def label_days(groups, week, random):

@@ -17,7 +17,8 @@ from monitor.config.section import Section
 from monitor.domain.results import Result
 from monitor.domain.slices import Slice
 from monitor.errors import InputError
-from monitor.measures.reference import Reference
+from monitor.measures.comparisons import compare
+from monitor.measures.interface import Precedent
 from monitor.measures.window import measure
 from monitor.source.frames import batch_from_frame
 
@@ -148,12 +149,11 @@ def measure_rows(data: Any, score: Any, label: Column, options: Options) -> list
     if faults := list(check_monitor(settings)):
         raise InputError("; ".join(map(str, faults)))
 
-    references = {}
+    earlier = {}
     if (past := options.get("reference")) is not None:
         own = columns.model_copy(update={"id": None, "challengers": ()})
         batch = batch_from_frame(_frame("reference", past), own, slice_by, labels)
-        for slice_, result in measure(batch, Measures()).items():
-            references[slice_] = Reference(result.curves.get(""), result.curves.get(""))
+        earlier = measure(batch, Measures()).own_curves
     batch = batch_from_frame(
         table.frame(),
         columns,
@@ -163,7 +163,8 @@ def measure_rows(data: Any, score: Any, label: Column, options: Options) -> list
         keep_days=bool(measures.daily_capacity),
         timezone=timezone,
     )
-    results = list(measure(batch, measures, overrides, references).values())
+    precedents = {slice_: Precedent(curve) for slice_, curve in earlier.items()}
+    results = compare(measure(batch, measures, overrides, precedents), earlier, measures).results()
     if batch.unknown_labels:
         results[0].details["unknown_labels"] = batch.unknown_labels
     return results

@@ -23,3 +23,11 @@ class StoreUnavailable(RocwatchError):
 
 class LeaseLost(RocwatchError):
     """Another process took over the work, so this one may not commit."""
+
+
+class EditRefused(InputError):
+    """Following an edit of the config would lose the baseline."""
+
+
+class NotOwned(InputError):
+    """In this store, the monitor belongs to another config."""

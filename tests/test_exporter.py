@@ -12,7 +12,8 @@ from monitor.cli.backfill import backfill
 from monitor.config.model import Config
 from monitor.domain.alerts import Alert, Silence
 from monitor.domain.metrics import METRICS
-from monitor.domain.results import Figure, Result, Revision
+from monitor.domain.results import Figure, Result
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import OVERALL, Slice
 from monitor.domain.verdicts import Verdict
 from monitor.domain.windows import Calendar
@@ -21,9 +22,9 @@ from monitor.exporter.history import openmetrics
 from monitor.store import owners, schema
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.database import Store
-from monitor.store.monitors import Status, add_generation, save_status
+from monitor.store.monitors import MonitorStatus, add_generation, save_status
 from monitor.store.results import save_verdicts
-from monitor.store.windows import append_revision, mark_checked
+from monitor.store.windows import append_revision, list_windows, update_revision
 from tests.prometheus import promtool, series
 from tests.servers import Postgres
 
@@ -52,7 +53,7 @@ def new_generation(store, fingerprint="a", monitor="m", **status):
     times = dict.fromkeys(["first_row_at", "first_due"], WEEK.start)
     with store.write() as db:
         generation = add_generation(db, monitor=monitor, fingerprint=fingerprint, **times)
-        save_status(db, Status(monitor, generation.id, **status))
+        save_status(db, MonitorStatus(monitor, generation.id, **status))
     return generation.id
 
 
@@ -62,9 +63,9 @@ def result(slice=OVERALL, roc_auc=0.8):
 
 def add_window(store, generation, *results, week=0, number=1, verdicts=None):
     window = CALENDAR.shift(WEEK, week)
-    revision = Revision(window, {each.slice: each for each in results}, window.end, number)
+    revision = Revision(window, window.end, window.end, number)
     with store.write() as db:
-        revision_id = append_revision(db, generation, revision)
+        revision_id = append_revision(db, generation, revision, results).id
         save_verdicts(db, revision_id, verdicts or {})
     return revision_id
 
@@ -185,7 +186,7 @@ def test_held_windows_the_config_s_own_outbox_and_the_process_are_shown(store, m
     row |= {"created_at": WEEK.end, "next_attempt_at": WEEK.end}
     statuses = ["waiting", "waiting", "refused", "delivered"]
     with store.write() as db:
-        mark_checked(db, generation, WEEK.start, WEEK.end, held=True)
+        update_revision(db, generation, replace(list_windows(db, generation)[0], held_loss=0.5))
         rows = [row | {"id": str(n), "status": status} for n, status in enumerate(statuses)]
         rows.append(row | {"id": "foreign", "status": "waiting", "monitor": "of another config"})
         db.execute(sa.insert(schema.outbox), rows)

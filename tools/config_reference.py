@@ -35,7 +35,11 @@ _TYPE_NAMES: dict[Any, str] = {
 _LIMITS = (
     ("Slices in a window", limits.SLICES, "`slice_by`"),
     ("Slice columns", limits.SLICE_COLUMNS, "`slice_by`"),
-    ("Characters in a slice value", limits.VALUE_LENGTH, "`slice_by`"),
+    (
+        "Characters in a slice value, label or version",
+        limits.VALUE_LENGTH,
+        "a longer one is shortened",
+    ),
     ("Distinct label values", limits.LABEL_VALUES, "`columns.label`"),
     ("Classes", limits.CLASSES, "`columns.score`"),
     ("Challengers", limits.CHALLENGERS, "`columns.challengers`"),
@@ -57,7 +61,7 @@ def generated_files(root: Path) -> dict[Path, str]:
         "",
         "## Limits",
         "",
-        "Input past a limit is refused with a message that names the cause.",
+        "Unless the table says otherwise, input past a limit is refused with the cause.",
         "",
         "| What | Limit | Applies to |",
         "|---|--:|---|",

@@ -35,6 +35,8 @@ def check(
     """Try the config on the last closed window. Nothing is stored or sent."""
     now, settings = as_of_time(as_of), read_config(config)
     from monitor.onboarding.preview import preview
+    from monitor.pipeline.generations import check_edit
+    from monitor.source.opening import open_source
     from monitor.store.database import Store
 
     previews, codes = [], [0]
@@ -43,16 +45,21 @@ def check(
         print(f"error: {name}: {scrub(str(error))}", file=sys.stderr)
         codes.append(error.exit_code)
 
-    for each in chosen(settings, monitor):
+    with Store(settings.store.get_secret_value(), lazy=True) as store:
         try:
-            previews.append(preview(settings, each, now))
+            has_history, store_fault = store.probe(), None
         except RocwatchError as error:
-            failed(each.name, error)
-    try:
-        with Store(settings.store.get_secret_value(), lazy=True) as store:
-            store.probe()
-    except RocwatchError as error:
-        failed("store", error)
+            has_history, store_fault = False, error
+        for each in chosen(settings, monitor):
+            try:
+                previews.append(preview(settings, each, now))
+                if has_history:
+                    with open_source(each) as source:
+                        check_edit(each, store, source)
+            except RocwatchError as error:
+                failed(each.name, error)
+    if store_fault:
+        failed("store", store_fault)
     if format is Format.table:
         for seen in previews:
             _print_preview(seen)

@@ -200,9 +200,9 @@ def _write_report(
     """The report reads a store, so the results go into one as a single window."""
     from monitor.config.measures import Measures
     from monitor.config.model import Monitor
-    from monitor.domain.results import Revision
+    from monitor.domain.revisions import Revision
     from monitor.pipeline.backtest import scratch_store
-    from monitor.store.monitors import Status, add_generation, save_status
+    from monitor.store.monitors import MonitorStatus, add_generation, save_status
     from monitor.store.windows import append_revision
     from monitor.web.report import write_report
 
@@ -223,14 +223,12 @@ def _write_report(
         }
     )
     now = datetime.now(UTC)
-    revision = Revision(
-        monitor.window.calendar.containing(now), {each.slice: each for each in results}, now
-    )
+    revision = Revision(monitor.window.calendar.containing(now), now, now)
     with scratch_store() as store:
         with store.write() as db:
             generation = add_generation(
                 db, monitor=monitor.name, fingerprint="", first_row_at=now, first_due=now
             )
-            save_status(db, Status(monitor.name, generation.id))
-            append_revision(db, generation.id, revision)
+            save_status(db, MonitorStatus(monitor.name, generation.id))
+            append_revision(db, generation.id, revision, results)
         write_report(store, [monitor], path, file_name=name)

@@ -37,18 +37,24 @@ def rebaseline(
     file: Annotated[
         Path | None, typer.Option(help="Take a validation file as the baseline.")
     ] = None,
+    keep: Annotated[
+        bool,
+        typer.Option("--keep", help="Keep the history and baseline over an edit that was refused."),
+    ] = False,
 ) -> None:
     """Learn a new baseline, as after a retrain.
 
     It starts with a new model version's first window, or else with the next full window.
     """
     from monitor.config.judging import BaselineRule
-    from monitor.pipeline import upkeep
+    from monitor.pipeline import requests
     from monitor.store.leases import Leases
 
     since, until = parse_date(first_date, "--from"), parse_date(last_date, "--to")
     if sum(map(bool, (until, windows, file))) > 1:
         raise InputError("Give only one of --to, --windows and --file.")
+    if keep and any((since, until, windows, file)):
+        raise InputError("--keep leaves the baseline as it is, so it takes no other option.")
     if until and not (since and since <= until):
         raise InputError("--to needs a --from that is not after it.")
     rule = None
@@ -64,7 +70,11 @@ def rebaseline(
         chosen_one, *others = chosen(settings, monitor)
         if others:
             raise InputError("The config has several monitors: name one with --monitor.")
-        baseline = upkeep.rebaseline(settings, chosen_one, leases, rule, since)
+        if keep:
+            requests.keep_baseline(settings, chosen_one, leases)
+            print(printable(f"{chosen_one.name}: the history and baseline are kept."))
+            return
+        baseline = requests.rebaseline(settings, chosen_one, leases, rule, since)
     calendar, have = chosen_one.window.calendar, len(baseline.windows)
     origin = baseline.rule.file or calendar.describe(baseline.since)
     print(printable(f"{chosen_one.name}: baseline {baseline.version} starts with {origin}."))

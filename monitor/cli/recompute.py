@@ -31,13 +31,13 @@ def recompute(
     ] = False,
 ) -> None:
     """Read stored windows again, and revise any that changed."""
-    from monitor.pipeline import upkeep
+    from monitor.pipeline import requests
     from monitor.store.leases import Leases
 
     dates = parse_date(since, "--since"), parse_date(until, "--until")
     with opened(config) as (settings, store), Leases(store) as leases:
         for each in chosen(settings, monitor):
-            done = upkeep.recompute(settings, each, leases, *dates, force, progress(each.name))
+            done = requests.recompute(settings, each, leases, *dates, force, progress(each.name))
             print(
                 f"{printable(each.name)}: {done['revised']} revised, {done['unchanged']} unchanged."
             )

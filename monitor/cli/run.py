@@ -39,7 +39,7 @@ def run(
     configure_logging(log_format is LogFormat.json, log_level)
     now = as_of_time(as_of)
     with opened(config) as (settings, store):
-        from monitor.pipeline.run import run_monitor, tidy
+        from monitor.pipeline.scheduled import run_monitor, tidy
         from monitor.store.leases import Leases
 
         codes = [0]

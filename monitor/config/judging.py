@@ -14,6 +14,8 @@ SETTING_WORDS = dict.fromkeys(OFF, "off") | dict.fromkeys(("learnt", "learned", 
 DEFAULT_BASELINE = {"first": 8}
 
 Severity = Annotated[Literal["critical", "warning", "info"], BeforeValidator(as_word)]
+SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
+"""Worst first."""
 Amount = Annotated[float, Field(ge=0)]
 
 

@@ -12,6 +12,9 @@ from monitor.domain.metrics import DATA_ALERTS, family
 from monitor.domain.slices import Slice
 from monitor.domain.windows import Calendar
 
+AlertKey = tuple[Slice, str]
+"""A slice and a metric: within a monitor, an alert's identity."""
+
 
 def fingerprint(monitor: str, slice: Slice, metric: str) -> str:
     """An alert's identity. It stays the same each time the alert opens."""
@@ -46,7 +49,13 @@ class Alert:
     resolved_at: datetime | None = None
     resolution: str | None = None
     """Why it ended, such as `recovered` or `rebaselined`."""
+    setting: str | None = None
+    """The bound that it last fired under, as text, so that an edit of that bound can be told."""
     id: str = field(default_factory=lambda: uuid4().hex[:16])
+
+    @property
+    def key(self) -> AlertKey:
+        return self.slice, self.metric
 
     @property
     def fingerprint(self) -> str:

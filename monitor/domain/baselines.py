@@ -1,9 +1,12 @@
-"""Which windows stand for normal."""
+"""Which windows a monitor is judged against."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from monitor.config.judging import BaselineRule
+from monitor.domain.alerts import AlertKey
+from monitor.domain.revisions import MeasureSettings
 from monitor.domain.slices import OVERALL, Slice
 
 
@@ -26,6 +29,24 @@ class Baseline:
     """Each slice's windows, oldest first. A slice that appears later gets its own."""
     file_revision: int | None = None
     """Where the store keeps the results of `rule.file`."""
+    applies_from: datetime | None = None
+    """Windows that start before this keep the version that they had. None: it judges them all."""
+    accepted: frozenset[AlertKey] = frozenset()
+    """The alerts that a person ended by starting it. Earlier windows do not open them again."""
+    floors: dict[Slice, float] = field(default_factory=dict)
+    """The ROC-AUC that earlier model versions reached, which this one may not lower."""
+    file_settings: MeasureSettings = field(default_factory=dict)
+    """Those that the file's results were measured with."""
+    file_tried: MeasureSettings = field(default_factory=dict)
+    """Those that the file was last read with. They differ if it had gone or changed by then."""
+
+    def in_order(self, columns: Sequence[str]) -> "Baseline":
+        return replace(
+            self,
+            members={slice.in_order(columns): each for slice, each in self.members.items()},
+            accepted=frozenset((slice.in_order(columns), name) for slice, name in self.accepted),
+            floors={slice.in_order(columns): each for slice, each in self.floors.items()},
+        )
 
     @property
     def windows(self) -> tuple[datetime, ...]:
@@ -34,3 +55,9 @@ class Baseline:
     def windows_of(self, slice: Slice) -> tuple[datetime, ...]:
         """A rolling baseline also remembers a few older windows, which are not in force."""
         return self.members.get(slice, ())[-self.size :]
+
+
+def baseline_for(versions: Sequence[Baseline], start: datetime) -> Baseline:
+    """Of the versions, oldest first, the one that judges the window with this start."""
+    applying = (each for each in reversed(versions) if (each.applies_from or start) <= start)
+    return next(applying, versions[0])

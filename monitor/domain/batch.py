@@ -39,6 +39,10 @@ class Group:
     squares: Floats | None = None
     """For weighted bins, the sum of squared weights."""
 
+    @property
+    def rows(self) -> int:
+        return len(self.scores) if self.counts is None else round(float(self.counts.sum()))
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -65,3 +69,12 @@ class Batch:
     """Rows beyond the first for each id."""
     unreadable_times: tuple[str, ...] = ()
     """A few values of the time column that are no time. Their rows belong to no window."""
+
+    @property
+    def rows(self) -> int:
+        excluded = sum(sum(reasons.values()) for reasons in self.excluded.values())
+        return sum(group.rows for group in self.groups) + excluded
+
+    @property
+    def labelled(self) -> int:
+        return sum(group.rows for group in self.groups if group.label is not None)

@@ -36,6 +36,11 @@ class Curve:
         return float(self.false_positives[-1])
 
     @property
+    def weight(self) -> float:
+        """Of all scored rows, labelled or not."""
+        return self.positives + self.negatives + float(self.pending[-1])
+
+    @property
     def counts(self) -> tuple[Floats, Floats, Floats]:
         return self.true_positives, self.false_positives, self.pending
 

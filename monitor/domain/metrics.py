@@ -20,6 +20,8 @@ class Metric:
     """Whether a class-balanced sample gives the same value as live rows."""
     label_free: bool = False
     """Whether it is known before the labels arrive."""
+    at_threshold: bool = False
+    """Whether it depends on the threshold in use, besides the key that turns it on."""
 
 
 # fmt: off
@@ -43,7 +45,7 @@ METRICS: dict[str, Metric] = {
     "accuracy": Metric("Accuracy", "Share of labelled rows that the threshold gets right.", "lower", needs="threshold"),
     "always_negative_accuracy": Metric("Always-negative accuracy", "Accuracy of flagging nothing.", needs="threshold"),
     "flagged_share": Metric("Share flagged", "Share of scored rows, labelled or not, that are flagged.", "either", needs="threshold", label_free=True),
-    "cost_per_row": Metric("Cost per row", "Mean cost of mistakes at the threshold in use.", "higher", share=False, needs="costs"),
+    "cost_per_row": Metric("Cost per row", "Mean cost of mistakes at the threshold in use.", "higher", share=False, needs="costs", at_threshold=True),
     "recommended_threshold": Metric("Recommended threshold", "Best threshold by each rule, with hindsight of this window.", share=False, needs="recommend", parameter="rule"),
     "advised_threshold": Metric("Advised threshold", "Standing advice, chosen on earlier windows.", share=False, needs="recommend"),
     "advised_precision": Metric("Precision of the advice", "Precision of the advised threshold in this window.", needs="recommend"),
@@ -63,7 +65,7 @@ METRICS: dict[str, Metric] = {
     "calibration_error": Metric("Calibration error", "Expected calibration error over ten equal-width bins.", "higher", needs="calibration"),
     "observed_over_expected": Metric("Observed over expected", "Positives over the sum of the scores.", "either", share=False, needs="calibration"),
     "restated_pr_auc": Metric("Restated PR-AUC", "PR-AUC at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True),
-    "restated_precision": Metric("Restated precision", "Precision of the threshold in use at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True),
+    "restated_precision": Metric("Restated precision", "Precision of the threshold in use at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True, at_threshold=True),
     "partial_roc_auc": Metric("Partial ROC-AUC", "ROC-AUC up to the configured FPR, scaled so that chance is 0.5.", "lower", needs="max_fpr", prevalence_free=True),
     "challenger_roc_auc": Metric("Challenger ROC-AUC", "ROC-AUC of another model on the same rows.", "lower", needs="challengers", parameter="challenger", prevalence_free=True),
     "challenger_pr_auc": Metric("Challenger PR-AUC", "PR-AUC of another model on the same rows.", "lower", needs="challengers", parameter="challenger"),
@@ -92,6 +94,10 @@ DATA_ALERTS: dict[str, str] = {
     "missing_slice": "A slice has gone",
     "scores": "Scores are missing or constant",
     "repeated_ids": "Rows are repeated",
+    "late_rows": "The last days of a window are missing",
+    "held_window": "The source has lost rows",
+    "unreadable_times": "Some times cannot be read",
+    "no_baseline": "A bound has no baseline",
 }
 
 

@@ -1,11 +1,9 @@
-"""What was measured for one slice, and for one window."""
+"""What was measured for one slice in one window."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from monitor.domain.slices import OVERALL, Slice
-from monitor.domain.windows import Window
+from monitor.domain.slices import Slice
 
 if TYPE_CHECKING:
     from monitor.domain.curves import Curve
@@ -61,6 +59,8 @@ class Result:
     """JSON-ready tables, such as the reliability curve."""
     curves: "dict[str, Curve]" = field(default_factory=dict)
     """The model's own under '', and each challenger's under its name. Loaded only on request."""
+    effective_rows: float = 0.0
+    """Kish's effective number of scored rows. 0 where it was not kept."""
 
     @property
     def coverage(self) -> float | None:
@@ -102,29 +102,3 @@ class Result:
         return (
             record | {"excluded": self.excluded, "diagnoses": list(self.diagnoses)} | self.details
         )
-
-
-@dataclass(frozen=True)
-class Revision:
-    """One reading of a window. Late labels add a revision; none is ever changed."""
-
-    window: Window
-    results: dict[Slice, Result]
-    read_at: datetime
-    number: int = 1
-    versions: dict[str, int] = field(default_factory=dict)
-    unknown_labels: dict[str, int] = field(default_factory=dict)
-    repeated_ids: int = 0
-
-    @property
-    def overall(self) -> Result:
-        return self.results[OVERALL]
-
-    @property
-    def version(self) -> str | None:
-        return main_version(self.versions)
-
-
-def main_version(rows_by_version: dict[str, int]) -> str | None:
-    """The model version that scored the most rows."""
-    return max(sorted(rows_by_version), key=rows_by_version.__getitem__, default=None)

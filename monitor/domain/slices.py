@@ -46,6 +46,12 @@ class Slice(tuple[tuple[str, str | None], ...]):
         pairs = other.items() if isinstance(other, Mapping) else other
         return all(pair in self for pair in pairs)
 
+    def in_order(self, columns: Sequence[str]) -> "Slice":
+        """With its pairs in the order of these columns, if it has no other column."""
+        if len(self) < 2 or not set(self.columns) <= set(columns):
+            return self
+        return Slice(sorted(self, key=lambda pair: columns.index(pair[0])))
+
     def sort_key(self) -> tuple[int, tuple[str, ...], list[tuple[bool, str]]]:
         """Overall first, then each column, then the cross; NULL last."""
         return len(self), self.columns, [(value is None, value or "") for _, value in self]

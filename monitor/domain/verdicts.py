@@ -11,6 +11,7 @@ STATES: tuple[State, ...] = ("firing", "watch", "undecided", "ok")
 UNDECIDED = {
     "baseline_forming": "The baseline is still being learnt.",
     "labels_pending": "Too many labels are still missing.",
+    "rows_missing": "The last days of the window have not arrived yet.",
     "few_positives": "There are too few positives to judge.",
     "no_baseline": "The baseline has no value for this figure.",
     "undefined": "The figure is undefined in this window.",

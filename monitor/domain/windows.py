@@ -21,6 +21,11 @@ class Window:
     def length(self) -> timedelta:
         return self.end - self.start
 
+    @property
+    def middle(self) -> datetime:
+        """Places a window among those of another time zone, whose edges are some hours off."""
+        return self.start + self.length / 2
+
 
 @dataclass(frozen=True)
 class Calendar:

@@ -1,25 +1,41 @@
 """Which bound applies to a slice, and the values at which it lies."""
 
+from collections.abc import Sequence
 from math import inf, isnan
 
 from monitor.config.judging import Bound, Setting
 from monitor.config.model import Monitor
 from monitor.domain.metrics import DATA_ALERTS, HEADLINE, METRICS, family
+from monitor.domain.overrides import overrides_for
 from monitor.domain.slices import Slice
 
 
 def setting_for(monitor: Monitor, slice: Slice, metric: str) -> Setting:
     """The most specific override wins, then the last, then the monitor's own, then the default."""
     setting: Setting = "learnt" if metric in HEADLINE or metric in DATA_ALERTS else "off"
-    overrides = [
-        override
-        for override in monitor.overrides
-        if (slice.within(override.slice) if override.slice else not slice)
-    ]
-    overrides.sort(key=lambda override: len(override.slice))
+    overrides = overrides_for(monitor.overrides, slice, overall=not slice)
     for bounds in (monitor.bounds, *(override.bounds for override in overrides)):
         setting = bounds.get(metric, bounds.get(family(metric), setting))
     return setting
+
+
+def settings_for(monitor: Monitor, slices: Sequence[Slice], metric: str) -> list[Setting]:
+    if not monitor.overrides:
+        return [setting_for(monitor, Slice(), metric)] * len(slices)
+    return [setting_for(monitor, each, metric) for each in slices]
+
+
+def spelt(setting: Setting) -> str:
+    return setting if isinstance(setting, str) else setting.model_dump_json(exclude_none=True)
+
+
+def is_measured(monitor: Monitor, metric: str) -> bool:
+    """False for what a bound names but the monitor has ceased to work out."""
+    stem, _, member = metric.partition(":")
+    if member:
+        members = getattr(monitor.measures, METRICS[stem].needs or "", monitor.columns.challengers)
+        return member in map(str, members)
+    return metric != "repeated_ids" or monitor.columns.id is not None
 
 
 def may_be_bounded(monitor: Monitor, metric: str) -> bool:

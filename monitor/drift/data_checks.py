@@ -1,238 +1,189 @@
-"""Alerts about the rows themselves: too few, too many, gone, unscored or unlabelled."""
+"""Alerts about a window's rows: too few, too many, gone, repeated or unscored."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from datetime import datetime, timedelta
-from math import exp, inf, isinf, log, nan, sqrt
-from statistics import fmean, median
+from collections.abc import Callable, Iterable
+from math import exp, inf, nan, sqrt
+
+import numpy as np
 
 from monitor.config.judging import Bound
-from monitor.domain.results import Result
+from monitor.domain.alerts import AlertKey
+from monitor.domain.batch import Floats
 from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
-from monitor.drift.bounds import absolute_limits, relative_limits, setting_for
-from monitor.drift.case import SPANS, Case, Key
+from monitor.domain.table import Flags
+from monitor.drift import membership
+from monitor.drift.bounds import absolute_limits, relative_limits, setting_for, settings_for
 from monitor.drift.findings import Clear, Findings, Firing
+from monitor.drift.inputs import DriftInput
 
-GONE_AFTER = SPANS[-1]
+GONE_AFTER = 4
 """Windows without rows after which a slice counts as gone for good."""
-
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 """Below this many rows, chance alone could empty a slice or tie its scores."""
+
 _FEWEST_WINDOWS = 3
 _SIGMAS = 5
-
-ONLY_POSITIVES = (
-    "If no label means a negative, set labels: {missing: negative, delay: 30d}, with a delay that "
-    "covers how long labels take."
-)
+_MAD_TO_SD = 1.48
 
 Problem = tuple[str, str]
 """A summary and a description."""
-Checked = Iterator[tuple[Slice, str, Problem | None]]
 
 
-def data_findings(case: Case) -> Findings:
-    """Every check but label coverage, which has to wait: see `coverage_findings`."""
-    return _findings(case, _check_rows(case))
-
-
-def gone_findings(case: Case, keys: Iterable[Key]) -> Findings:
-    """Clears those keys whose slice has stayed gone."""
-    last = case.recent[:GONE_AFTER]
-    if len(last) < GONE_AFTER or not all(revision.overall.rows for revision in last):
-        return {}
-    present = set[Slice]().union(*(revision.results for revision in last))
-    return {key: Clear("slice gone") for key in keys if key[0] not in present}
-
-
-def coverage_findings(case: Case) -> Findings:
-    """For a window that has had time enough for its labels."""
-    return _findings(case, _check_coverage(case))
-
-
-def label_patience(case: Case) -> timedelta:
-    """How long after a window closes its labels may take, going by how long they took before."""
-    labels = case.monitor.labels
-    lags = [
-        revision.read_at - revision.window.end
-        for revision in case.recent
-        if revision.overall.labelled and case.is_covered(revision.overall)
-    ]
-    longest = labels.delay + labels.revise_for
-    return min(max(2 * min(lags), case.revision.window.length), longest) if lags else longest
-
-
-def outage_findings(error: str | None, overdue: str | None, since: datetime | None) -> Findings:
-    """For a source that cannot be read, and for the window named by `overdue`."""
-    down = Firing("The source cannot be read", error or "", since=since)
-    stale = Firing(
-        f"No results yet for {overdue}",
-        "Until it is evaluated, drift in it cannot page.",
-        since=since,
+def data_findings(inputs: DriftInput) -> Findings:
+    """Every check but label coverage, which has to wait."""
+    calendar, start = inputs.monitor.window.calendar, inputs.start
+    if not inputs.table.rows[0]:
+        if membership.is_closed_day(inputs.baseline, calendar, start):
+            return {}
+        cause = "The source answered, but had no rows with a time in that window."
+        return {(OVERALL, "no_rows"): firing(inputs, 0, (f"No rows in {when(inputs)}", cause))}
+    repeats = (
+        f"{inputs.revision.repeated_ids:,} rows repeat an id in {when(inputs)}",
+        "A join may be counting some predictions more than once, which skews every figure.",
     )
-    if error:
-        stale = replace(stale, cause=(OVERALL, "source_down"), quiet=True)
-    return {
-        (OVERALL, "source_down"): down if error else Clear(),
-        (OVERALL, "stale"): stale if overdue else Clear(),
+    has_repeats = inputs.revision.repeated_ids > 0
+    findings: Findings = {
+        (OVERALL, "no_rows"): Clear(),
+        (OVERALL, "repeated_ids"): firing(inputs, 0, repeats) if has_repeats else Clear(),
     }
+    return findings | _scores(inputs) | _volume(inputs) | _missing_slices(inputs)
 
 
-def _findings(case: Case, checked: Checked) -> Findings:
+def gone_findings(inputs: DriftInput, keys: Iterable[AlertKey]) -> Findings:
+    """Clears those keys whose slice has stayed gone."""
+    present = inputs.recent.present[:, :GONE_AFTER]
+    if not present[0].all():
+        return {}
+    seen = {inputs.slices[row] for row in np.flatnonzero(present.any(axis=1))}
+    note = f"This slice has had no rows for {GONE_AFTER} {inputs.monitor.window.period}s."
+    return {key: Clear("slice gone", note) for key in keys if key[0] not in seen}
+
+
+def slice_findings(
+    inputs: DriftInput, metric: str, bad: Flags, good: Flags, problem: Callable[[int], Problem]
+) -> Findings:
+    """Fires for the `bad` rows, unless a broader slice says it for them, and clears the `good`."""
     findings: Findings = {}
-    firing: set[tuple[Slice, str]] = set()
-    for slice, metric, problem in checked:
-        # The broadest slices come first, and say it for those inside them.
-        holders = [OVERALL, *(Slice([pair]) for pair in slice)] if problem else []
-        if problem is None:
-            findings[slice, metric] = _CLEAR
-        elif setting_for(case.monitor, slice, metric) != "off" and not any(
-            (holder, metric) in firing for holder in holders
-        ):
-            firing.add((slice, metric))
-            result = case.revision.results.get(slice)
-            evidence = {
-                "rows": result.rows if result else 0,
-                "positives": result.positives if result else 0,
-            }
-            findings[slice, metric] = Firing(
-                *problem, case.revision.window.start, evidence=evidence
-            )
+    for row in np.flatnonzero(bad).tolist():
+        slice = inputs.slices[row]
+        holders = [OVERALL, *(Slice([pair]) for pair in slice)]
+        # A multiclass monitor's class slices hold the same rows again.
+        is_class = isinstance(inputs.monitor.columns.score, dict) and CLASS_COLUMN in slice.columns
+        is_said = any((holder, metric) in findings for holder in holders)
+        if not (is_class or is_said or setting_for(inputs.monitor, slice, metric) == "off"):
+            findings[slice, metric] = firing(inputs, row, problem(row))
+    alerting = {slice for slice, name in inputs.open if name == metric}
+    for row in np.flatnonzero(good & ~bad).tolist() if alerting else ():
+        if inputs.slices[row] in alerting:
+            findings[inputs.slices[row], metric] = Clear()
     return findings
 
 
-_CLEAR = Clear()
+def firing(inputs: DriftInput, row: int, problem: Problem) -> Firing:
+    table, has_rows = inputs.table, row < len(inputs.table)
+    evidence = {
+        "rows": int(table.rows[row]) if has_rows else 0,
+        "positives": int(table.positives[row]) if has_rows else 0,
+    }
+    return Firing(*problem, inputs.start, evidence=evidence)
 
 
-def _check_rows(case: Case) -> Checked:
-    revision = case.revision
-    if not revision.overall.rows:
-        cause = "The source answered, but had no rows with a time in that window."
-        if not case.closed_day:
-            yield OVERALL, "no_rows", (f"No rows in {_when(case)}", cause)
-        return
-    yield OVERALL, "no_rows", None
-    repeats = (
-        f"{revision.repeated_ids:,} rows repeat an id in {_when(case)}",
-        "A join may be counting some predictions more than once, which skews every figure.",
-    )
-    yield OVERALL, "repeated_ids", repeats if revision.repeated_ids else None
-    for slice, result in _plain_results(case):
-        normal = case.normal.get(slice, ())
-        yield slice, "missing_slice", None
-        yield slice, "scores", _scores_problem(case, result, normal)
-        yield from _check_volume(case, result, normal)
-    for slice in sorted(case.normal.keys() - revision.results.keys(), key=Slice.sort_key):
-        if _is_plain(case, slice) and (expected := _expected_rows(case, slice)) >= _FEWEST_ROWS:
-            summary = f"{slice} has no rows in {_when(case)}"
-            yield slice, "missing_slice", (summary, f"At least {expected:,.0f} were expected.")
+def when(inputs: DriftInput) -> str:
+    return inputs.monitor.window.calendar.describe(inputs.start)
 
 
-def _expected_rows(case: Case, slice: Slice) -> float:
-    """The fewest to expect of a slice that is nearly always there; 0 if it comes and goes."""
-    own, whole = case.normal[slice], case.normal.get(OVERALL, ())
-    if not whole or len(own) < 0.75 * len(whole):
-        return 0.0
-    shrinkage = min(1.0, case.revision.overall.rows / fmean(result.rows for result in whole))
-    return min(result.rows for result in own) * shrinkage
-
-
-def _check_volume(case: Case, result: Result, normal: Sequence[Result]) -> Checked:
-    setting = setting_for(case.monitor, result.slice, "volume")
-    logs = [log(earlier.rows) for earlier in normal if earlier.rows]
-    known = len(logs) >= _FEWEST_WINDOWS or (bool(logs) and result.slice in case.ready)
-    usual = exp(median(logs)) if known else nan
-    low, high = -inf, inf
-    if isinstance(setting, Bound):
-        lows, highs = zip(absolute_limits(setting), relative_limits(setting, usual), strict=True)
-        low, high = max(lows), min(highs)
-    elif known and not result.slice:
-        # From the median deviation, so that one odd window in the baseline does not count.
-        spread = exp(_SIGMAS * 1.48 * median(abs(each - log(usual)) for each in logs))
-        low = min(usual / min(max(2, spread), 10), usual - _SIGMAS * sqrt(usual))
-        if case.monitor.window.period == "day":
-            # Quiet days of the week are few, but they are normal.
-            low = min(low, exp(min(logs)) / 2)
-        high = max(usual * max(3, spread), usual + _SIGMAS * sqrt(usual))
-    elif known and len(result.slice) == 1:
-        # Slices' sizes shift all the time, so only a collapse is news.
-        low = exp(min(logs)) / 10 if exp(min(logs)) >= 10 * _FEWEST_ROWS else 0
-    # A cross has no learnt bound, but may have an alert from a written one that is now removed.
-    if isinf(low) and isinf(high) and len(result.slice) < 2:
-        return
-    if low <= result.rows <= high:
-        yield result.slice, "volume", None
-        return
-    verb, bound = ("fell", low) if result.rows < low else ("rose", high)
-    summary = f"Rows {_where(result.slice)} {verb} to {result.rows:,} in {_when(case)}"
-    baseline = f"The baseline has about {usual:,.0f}. " if known else ""
-    yield result.slice, "volume", (summary, f"{baseline}The bound is {bound:,.0f}.")
-
-
-def _scores_problem(case: Case, result: Result, normal: Sequence[Result]) -> Problem | None:
-    # A slice that was always so, such as one that rules decide, is no news.
-    if result.slice and (result.rows < _FEWEST_ROWS or not normal):
-        return None
-    place = f"{_where(result.slice)} in {_when(case)}"
-    unscored = _unscored(result)
-    usual = max(map(_unscored, normal), default=1.0)
-    if unscored == 1 or (unscored > usual + 0.1 and result.rows * unscored >= _FEWEST_ROWS):
-        return f"{unscored:.0%} of scores are missing {place}", "They are NULL, NaN or infinite."
-    was_constant = result.slice and any("constant_scores" in item.diagnoses for item in normal)
-    if "constant_scores" in result.diagnoses and result.rows >= _FEWEST_ROWS and not was_constant:
-        return f"Every score is the same {place}", "The model may have fallen back to a default."
-    return None
-
-
-def _unscored(result: Result) -> float:
-    lost = (rows for reason, rows in result.excluded.items() if reason.startswith("score_"))
-    return sum(lost) / result.rows if result.excluded else 0.0
-
-
-def _check_coverage(case: Case) -> Checked:
-    for slice, result in _plain_results(case):
-        if not result.rows or _unscored(result) > 0.1 or (slice and result.rows < _FEWEST_ROWS):
-            continue
-        if not slice and (problem := _one_class_problem(case)):
-            yield slice, "label_coverage", problem
-            continue
-        if case.is_covered(result) and (result.labelled or slice):
-            yield slice, "label_coverage", None
-            continue
-        summary = f"Only {result.coverage:.0%} of rows {_where(slice)} have labels in {_when(case)}"
-        description = f"Drift cannot be judged below {case.needed_coverage(slice):.0%}."
-        if not result.labelled:
-            description = "Drift cannot be judged without labels."
-        if unknown := case.revision.unknown_labels:
-            description += f" Labels in neither class: {', '.join(sorted(unknown)[:10])}."
-        yield slice, "label_coverage", (summary, description)
-
-
-def _one_class_problem(case: Case) -> Problem | None:
-    """A monitor that has never seen both classes has no baseline to show that it is blind."""
-    seen = [*(revision.overall for revision in case.recent), *case.normal.get(OVERALL, ())]
-    overall = case.revision.overall
-    if not overall.labelled or any(result.value("roc_auc") is not None for result in seen):
-        return None
-    if overall.has_only_positive_labels:
-        return f"Only positives have labels in {_when(case)}", ONLY_POSITIVES
-    if len(case.recent) >= GONE_AFTER:
-        return "No window has had labels of both classes", "Drift cannot be judged on one class."
-    return None
-
-
-def _plain_results(case: Case) -> list[tuple[Slice, Result]]:
-    return [item for item in case.revision.results.items() if _is_plain(case, item[0])]
-
-
-def _is_plain(case: Case, slice: Slice) -> bool:
-    """A multiclass monitor's class slices hold the same rows again, so they are not checked."""
-    return isinstance(case.monitor.columns.score, str) or CLASS_COLUMN not in slice.columns
-
-
-def _when(case: Case) -> str:
-    return case.monitor.window.calendar.describe(case.revision.window.start)
-
-
-def _where(slice: Slice) -> str:
+def where(slice: Slice) -> str:
     return f"in {slice}" if slice else "overall"
+
+
+def _missing_slices(inputs: DriftInput) -> Findings:
+    """Of slices that are nearly always there, and large enough that chance cannot empty them."""
+    reference, present = inputs.reference, inputs.recent.present[:, 0]
+    windows = reference.present.sum(axis=1)
+    if not windows[0]:
+        return {}
+    shrinkage = min(1.0, inputs.table.rows[0] / (reference.rows[0].sum() / windows[0]))
+    expected = _fewest_rows(inputs) * shrinkage * (windows >= 0.75 * windows[0])
+
+    def problem(row: int) -> Problem:
+        summary = f"{inputs.slices[row]} has no rows in {when(inputs)}"
+        return summary, f"At least {expected[row]:,.0f} were expected."
+
+    missing = ~present & (expected >= FEWEST_ROWS)
+    return slice_findings(inputs, "missing_slice", missing, present, problem)
+
+
+def _volume(inputs: DriftInput) -> Findings:
+    rows, windows = inputs.recent.rows[:, 0], inputs.reference.present.sum(axis=1)
+    known = (windows >= _FEWEST_WINDOWS) | ((windows > 0) & inputs.ready)
+    width, fewest = np.array([len(each) for each in inputs.slices]), _fewest_rows(inputs)
+    # Slices' sizes shift all the time, so only a collapse is news.
+    low = np.where((width == 1) & (fewest >= 10 * FEWEST_ROWS) & known, fewest / 10, -inf)
+    high = np.full(len(rows), inf)
+
+    def typical(row: int) -> float:
+        return exp(np.median(_log_rows(inputs, row))) if known[row] else nan
+
+    if known[0]:
+        low[0], high[0] = _overall_limits(inputs, typical(0))
+    for row, setting in enumerate(settings_for(inputs.monitor, inputs.slices, "volume")):
+        if isinstance(setting, Bound):
+            limits = absolute_limits(setting), relative_limits(setting, typical(row))
+            low[row], high[row] = max(each[0] for each in limits), min(each[1] for each in limits)
+
+    def problem(row: int) -> Problem:
+        verb, bound = ("fell", low[row]) if rows[row] < low[row] else ("rose", high[row])
+        summary = f"Rows {where(inputs.slices[row])} {verb} to {rows[row]:,.0f} in {when(inputs)}"
+        baseline = f"The baseline has about {typical(row):,.0f}. " if known[row] else ""
+        return summary, f"{baseline}The bound is {bound:,.0f}."
+
+    # A cross has no learnt bound, but may have an alert from a written one that is now removed.
+    judged = (rows > 0) & (known | np.isfinite(low) | np.isfinite(high) | (width > 1))
+    return slice_findings(
+        inputs, "volume", judged & ((rows < low) | (rows > high)), judged, problem
+    )
+
+
+def _overall_limits(inputs: DriftInput, typical: float) -> tuple[float, float]:
+    logs = _log_rows(inputs, 0)
+    # From the median deviation, so that one odd window in the baseline does not count.
+    spread = exp(_SIGMAS * _MAD_TO_SD * np.median(abs(logs - np.median(logs))))
+    chance = _SIGMAS * sqrt(typical)
+    low = min(typical / min(max(2, spread), 10), typical - chance)
+    if inputs.monitor.window.period == "day":
+        # Quiet days of the week are few, but they are no fault.
+        low = min(low, exp(logs.min()) / 2)
+    return low, max(typical * max(3, spread), typical + chance)
+
+
+def _log_rows(inputs: DriftInput, row: int) -> Floats:
+    logs: Floats = np.log(inputs.reference.rows[row][inputs.reference.present[row]])
+    return logs
+
+
+def _fewest_rows(inputs: DriftInput) -> Floats:
+    """In any of each slice's baseline windows; 0 if it has none."""
+    fewest = np.where(inputs.reference.present, inputs.reference.rows, inf).min(axis=1)
+    return np.where(np.isfinite(fewest), fewest, 0.0)
+
+
+def _scores(inputs: DriftInput) -> Findings:
+    recent, reference = inputs.recent, inputs.reference
+    rows, has_baseline = recent.rows[:, 0], reference.present.any(axis=1)
+    is_overall = np.arange(len(rows)) == 0
+    unscored = recent.gather(lambda table: table.unscored_share)[:, 0]
+    worst = np.where(has_baseline, reference.gather(lambda t: t.unscored_share).max(axis=1), 1.0)
+    missing = (unscored == 1) | ((unscored > worst + 0.1) & (rows * unscored >= FEWEST_ROWS))
+    # A slice that was always so, such as one that rules decide, is no news.
+    was_constant = reference.gather(lambda table: table.has_constant_scores).any(axis=1)
+    constant = recent.gather(lambda table: table.has_constant_scores)[:, 0] > 0
+    constant &= (rows >= FEWEST_ROWS) & (is_overall | ~was_constant)
+
+    def problem(row: int) -> Problem:
+        place = f"{where(inputs.slices[row])} in {when(inputs)}"
+        if missing[row]:
+            summary = f"{unscored[row]:.0%} of scores are missing {place}"
+            return summary, "They are NULL, NaN or infinite."
+        return f"Every score is the same {place}", "The model may have fallen back to a default."
+
+    can_tell = is_overall | ((rows >= FEWEST_ROWS) & has_baseline)
+    return slice_findings(inputs, "scores", can_tell & (missing | constant), rows > 0, problem)

@@ -1,187 +1,128 @@
-"""A verdict for every slice and bounded figure of one window. docs/alerting.md has the method."""
+"""Judges one window: from the history, baseline and open alerts, to what changes in them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import inf, isfinite
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
-import numpy as np
-
-from monitor.config.judging import Bound, Setting
-from monitor.domain.batch import Floats
-from monitor.domain.metrics import METRICS, family
-from monitor.domain.slices import Slice
-from monitor.domain.verdicts import State, Verdict, Verdicts
-from monitor.drift import budget
-from monitor.drift.bounds import absolute_limits, may_be_bounded, relative_limits, setting_for
-from monitor.drift.case import SPANS, Case
-from monitor.drift.evidence import Tables
-from monitor.drift.scales import scale_of
-from monitor.drift.trial import Limits, Trial, is_past
-
-_EARLY_WINDOWS = 3
-"""From this many windows on, a baseline that is still forming can show a collapse."""
-_BELOW, _ABOVE = -1, 1
-_SIDES = {"lower": [_BELOW], "higher": [_ABOVE], "either": [_BELOW, _ABOVE], None: []}
-
-
-class Moves(NamedTuple):
-    """How far each slice lies from its baseline, or else its bound. A column for each span."""
-
-    slices: Sequence[Slice]
-    distance: Floats
-    variance: Floats
+from monitor.config.judging import Bound
+from monitor.config.model import Monitor
+from monitor.domain.alerts import Alert, AlertKey
+from monitor.domain.baselines import Baseline, baseline_for
+from monitor.domain.table import ResultTable
+from monitor.domain.verdicts import Verdicts
+from monitor.drift import membership
+from monitor.drift.bounds import setting_for, spelt
+from monitor.drift.comparing import with_comparisons
+from monitor.drift.data_checks import data_findings, gone_findings
+from monitor.drift.drift_findings import drift_findings
+from monitor.drift.evaluation import evaluate
+from monitor.drift.findings import (
+    Clear,
+    Findings,
+    Firing,
+    Keep,
+    OpenAlerts,
+    followed_by,
+    open_after,
+    transitions,
+)
+from monitor.drift.history import History
+from monitor.drift.inputs import DriftInput
+from monitor.drift.label_checks import coverage_findings
+from monitor.drift.rollouts import promoted
+from monitor.drift.source_checks import blind_findings
 
 
 @dataclass(frozen=True)
-class Judgement:
+class JudgingState:
+    """What one window's judging hands to the next."""
+
+    baselines: tuple[Baseline, ...]
+    """Every version, oldest first."""
+    first_row_at: datetime
+    open: OpenAlerts = field(default_factory=dict)
+    edited_after: datetime | None = None
+    """The config was edited when the windows up to this time had already been judged."""
+    pending: Findings = field(default_factory=dict)
+    """What windows have found since the alerts last moved."""
+
+
+class Judgement(NamedTuple):
+    state: JudgingState
+    table: ResultTable
+    """The window's, with the figures that compare it with the baseline."""
     verdicts: Verdicts
-    moves: dict[str, Moves]
+    alerts: list[Alert]
+    """Those that opened, changed or resolved."""
 
 
-def judge(case: Case) -> Judgement:
-    tables, judgement = Tables(case), Judgement({}, {})
-    names = {name: None for slice in tables.slices for name in case.revision.results[slice].figures}
-    metrics = [name for name in names if may_be_bounded(case.monitor, name)]
-    # A gap or an undefined figure is NaN in the arrays, and fails every comparison.
-    with np.errstate(all="ignore"):
-        for metric, rate in budget.by_metric(
-            case.monitor.alerting.false_alarm_rate, metrics
-        ).items():
-            hearing = _Hearing(case, tables, metric, rate)
-            judgement.moves[metric] = hearing.moves()
-            for slice, verdict in hearing.verdicts().items():
-                judgement.verdicts.setdefault(slice, {})[metric] = verdict
-    return judgement
+def judge(
+    monitor: Monitor,
+    history: History,
+    state: JudgingState,
+    start: datetime,
+    now: datetime,
+    alerts_at: datetime | None,
+) -> Judgement:
+    """`alerts_at` dates the alerts' changes. With None they wait for a later window.
+
+    That is for judging stored windows again: an old `ok` must not resolve what is firing now.
+    """
+    window, baseline = history.revisions[start].window, baseline_for(state.baselines, start)
+    baseline = membership.past_partial_window(baseline, history, start, state.first_row_at)
+    firing = (key for key, finding in state.pending.items() if isinstance(finding, Firing))
+    begun = (key for key, alert in state.open.items() if (alert.since or start) < window.end)
+    inputs = with_comparisons(DriftInput(monitor, history, baseline, start, now, {*begun, *firing}))
+    evaluation = evaluate(inputs)
+
+    found = drift_findings(inputs, evaluation) | data_findings(inputs)
+    pending = followed_by(state.pending, _admitted(inputs, state, found))
+    learnt = membership.learn(baseline, monitor, inputs.revision, inputs.table, evaluation.verdicts)
+    baselines = tuple(
+        learnt if each.version == learnt.version else each for each in state.baselines
+    )
+    if learnt is baselines[-1] and (newer := promoted(inputs, evaluation.verdicts, pending)):
+        baselines += (newer,)
+    state = replace(state, baselines=baselines, pending=pending)
+    if alerts_at is None:
+        return Judgement(state, inputs.table, evaluation.verdicts, [])
+
+    findings = coverage_findings(inputs, state.open) | pending
+    findings |= blind_findings(inputs, evaluation.verdicts)
+    findings |= _admitted(inputs, state, gone_findings(inputs, [*findings, *state.open]))
+    changed = transitions(monitor, state.open, findings, alerts_at)
+    state = replace(state, open=open_after(state.open, changed), pending={})
+    return Judgement(state, inputs.table, evaluation.verdicts, changed)
 
 
-class _Hearing:
-    """One figure in every slice. Arrays have a row for each slice and a column for each span."""
-
-    def __init__(self, case: Case, tables: Tables, metric: str, rate: float) -> None:
-        self.case, self.slices, self.metric = case, tables.slices, metric
-        self.nature, self.confirm = METRICS[family(metric)], case.monitor.alerting.confirm
-        self.settings: list[Setting] = [
-            setting_for(case.monitor, each, metric) for each in self.slices
-        ]
-        self.spans, self.norm, self.ready = tables.evidence(metric, self.settings)
-        self.limits = {side: self._limits(side) for side in (_BELOW, _ABOVE)}
-        sides = self.limits[_BELOW].apply.astype(int) + self.limits[_ABOVE].apply
-
-        self.enough = self._has_enough_positives()
-        self.usable = self.enough & (self.spans.size[:, :1] > 0) & (sides > 0)
-        if not self.confirm:
-            self.usable[:, 1:] = False
-        each_side = rate / np.maximum(sides, 1)
-        z = budget.critical_z(each_side, self.usable.any(axis=1), tables.levels)
-        t = np.where(self.ready, budget.critical_t(metric, each_side, self.norm.windows), inf)
-        self.trial = Trial(scale_of(metric), self.norm, self.spans, z, t)
-        self.outcomes = {
-            side: self.trial.run(limits, side, self._doubt(side))
-            for side, limits in self.limits.items()
-        }
-
-    def verdicts(self) -> dict[Slice, Verdict]:
-        is_open = np.array([[(slice, self.metric) in self.case.open] for slice in self.slices])
-        firing, watch = self._firing_and_watch(is_open)
-        # A forming baseline can show a collapse, but cannot say that all is well.
-        absolute = np.isfinite([limits.absolute for limits in self.limits.values()]).any(axis=0)
-        settled = self.ready | absolute
-        undecided = ~(self.usable & (settled | is_open)).any(axis=1)
-        cases = [firing.any(axis=1), undecided, watch.any(axis=1)]
-        states: list[State] = np.select(cases, ["firing", "undecided", "watch"], "ok").tolist()
-        # The figures shown are those of the shortest span that gives the verdict.
-        shortest = [spans.argmax(axis=1) for spans in (firing, self.usable, watch)]
-        basis = np.arange(len(self.slices)), np.select(cases, shortest, shortest[1])
-
-        values, bases = _numbers(self.spans.value[basis]), _numbers(self.norm.value[:, 0])
-        lower, upper = (_numbers(outcome.bound[basis]) for outcome in self.outcomes.values())
-        lengths, detectable = self.spans.length[basis].tolist(), _numbers(self._detectable())
-        return {
-            slice: Verdict(
-                states[at],
-                self._why_undecided(at, settled[at, 0]) if states[at] == "undecided" else None,
-                values[at],
-                bases[at],
-                lower[at],
-                upper[at],
-                int(lengths[at]),
-                detectable[at],
-                written=self.settings[at] != "learnt",
-            )
-            for at, slice in enumerate(self.slices)
-            if self.settings[at] != "off"
-            and self.metric in self.case.revision.results[slice].figures
-        }
-
-    def moves(self) -> Moves:
-        spans, norm = self.spans, self.norm
-        lower, upper = (outcome.bound for outcome in self.outcomes.values())
-        bound = np.where((spans.value > upper) | np.isinf(lower), upper, lower)
-        reference = np.where(np.isfinite(norm.value), norm.value, bound)
-        # Half a case keeps the variance above zero when the reference is 0 or 1.
-        shape = reference * (1 - reference) + 0.5 / spans.size if self.nature.share else 1
-        inverse_size = 1 / spans.size + np.nan_to_num(1 / norm.size, posinf=0)
-        return Moves(self.slices, spans.value - reference, spans.dispersion * shape * inverse_size)
-
-    def _firing_and_watch(self, is_open: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        firing, watch = np.zeros_like(self.usable), np.zeros_like(self.usable)
-        shortest = np.arange(len(SPANS)) == self.usable.argmax(axis=1)[:, None]
-        for side, outcome in self.outcomes.items():
-            past = outcome.past & self.usable & self.spans.unbroken[side]
-            confirmed = past & (outcome.confirmed if self.confirm else outcome.surely_past)
-            # Older windows add evidence, but an alert opens only if the newest is past too.
-            firing |= confirmed & is_past(self.spans.value[:, :1], outcome.bound, side)
-            # One lucky window does not resolve an alert while a longer span is still past.
-            watch |= confirmed | (past & (shortest | is_open))
-        return firing, watch
-
-    def _limits(self, side: int) -> Limits:
-        absolute, relative = np.full((2, len(self.slices), 1), side * inf)
-        for at, setting in enumerate(self.settings):
-            if isinstance(setting, Bound):
-                absolute[at] = absolute_limits(setting)[side == _ABOVE]
-                if self.ready[at, 0]:
-                    relative[at] = relative_limits(setting, self.norm.value[at, 0])[side == _ABOVE]
-        learnt = np.array([[setting == "learnt"] for setting in self.settings])
-        learnt &= self.ready | (self.norm.windows >= _EARLY_WINDOWS)
-        learnt &= np.isfinite(self.norm.value) & (side in _SIDES[self.nature.worse])
-        return Limits(absolute, relative, learnt)
-
-    def _has_enough_positives(self) -> np.ndarray:
-        if self.nature.label_free:
-            return self.spans.size > 0
-        positives = self.spans.positives
-        if self.metric == "prevalence":
-            # The positives expected count too, or a label feed of all zeros would hide itself.
-            expected = np.fmax(self.norm.value, self.limits[_BELOW].absolute) * self.spans.size
-            positives = np.fmax(positives, expected)
-        return positives >= self.case.monitor.alerting.min_positives
-
-    def _doubt(self, side: int) -> Floats | float:
-        """How far a fall in prevalence would be undone if every overdue label were positive."""
-        if (self.metric, side) != ("prevalence", _BELOW):
-            return 0.0
-        results = (self.case.revision.results[slice] for slice in self.slices)
-        return np.array([[self.case.overdue_labels(result) / result.rows] for result in results])
-
-    def _detectable(self) -> Floats:
-        side = _ABOVE if self.nature.worse == "higher" else _BELOW
-        least = self.case.monitor.alerting.min_positives
-        reachable = self.enough[:, -1] | (self.spans.positives[:, 0] * SPANS[-1] >= least)
-        return np.where(reachable, self.trial.detectable(self.limits[side], side), inf)
-
-    def _why_undecided(self, at: int, settled: bool) -> str:
-        result = self.case.revision.results[self.slices[at]]
-        covered = self.nature.label_free or self.case.is_covered(result)
-        if result.pending and not covered:
-            return "labels_pending"
-        if result.value(self.metric) is None or not covered:
-            return "undefined"
-        if not settled:
-            return "baseline_forming"
-        return "no_baseline" if self.enough[at].any() else "few_positives"
+def _admitted(inputs: DriftInput, state: JudgingState, findings: Findings) -> Findings:
+    """Those that may move an alert. This is where "resolved" is kept to its meaning."""
+    window, admitted = inputs.revision.window, Findings()
+    is_news = state.edited_after is None or window.middle > state.edited_after
+    later = (each for each in state.baselines if each.version > inputs.baseline.version)
+    accepted = frozenset[AlertKey]().union(*(each.accepted for each in later))
+    for key, finding in findings.items():
+        alert = state.open.get(key)
+        if alert and alert.window_start and window.middle < alert.window_start:
+            continue
+        if isinstance(finding, Firing) and not alert and accepted & {key, finding.cause}:
+            if not _is_absolute(inputs.monitor, key):
+                continue
+        elif isinstance(finding, Clear) and alert and not is_news:
+            finding = _after_edit(inputs.monitor, alert, finding)
+        admitted[key] = finding
+    return admitted
 
 
-def _numbers(values: Floats) -> list[float | None]:
-    return [value if isfinite(value) else None for value in values.tolist()]
+def _after_edit(monitor: Monitor, alert: Alert, finding: Clear) -> Clear | Keep:
+    """The rows are those that the alert has seen, so only the edit can have cleared it."""
+    if spelt(setting_for(monitor, *alert.key)) != (alert.setting or "learnt"):
+        return Clear("bound changed")
+    # A query that is mended does mend the rows themselves.
+    return finding if not alert.is_drift and finding.resolution == "recovered" else Keep()
+
+
+def _is_absolute(monitor: Monitor, key: AlertKey) -> bool:
+    """Whether the bound has a `min` or `max`, which no baseline changes."""
+    setting = setting_for(monitor, *key)
+    return isinstance(setting, Bound) and (setting.min, setting.max) != (None, None)

@@ -1,6 +1,6 @@
 """Which windows join a baseline."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -10,14 +10,14 @@ from math import ceil
 from monitor.config.judging import BaselineRule
 from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline
-from monitor.domain.results import Revision
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
+from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.domain.windows import Calendar
+from monitor.drift.history import History
 
 DEFAULT_SIZE = 8
-_PURE = 0.9
-"""A window belongs to a model version when that version scored this share of its rows."""
 
 
 def start_baseline(
@@ -34,16 +34,18 @@ def start_baseline(
     return Baseline(version, reason, rule, monitor.baseline, since, size)
 
 
-def is_partial(first: Revision, second: Revision, first_row_at: datetime) -> bool:
-    """Whether the source's rows begin well into the first window, and it shows in their number."""
-    missed = (first_row_at - first.window.start) / first.window.length
-    return 0.1 < missed < 1 and first.overall.rows < (1 - missed / 2) * second.overall.rows
-
-
-def sole_version(versions: Mapping[str, int]) -> str | None:
-    """The model version that scored nearly all of a window's rows, if one did."""
-    total = sum(versions.values())
-    return next((name for name, rows in versions.items() if rows >= _PURE * total), None)
+def past_partial_window(
+    baseline: Baseline, history: History, start: datetime, first_row_at: datetime
+) -> Baseline:
+    """Moved up to this window, if the source's rows begin well into the one before and it shows."""
+    firsts = history.since(baseline.since)[:2]
+    if baseline.rule.from_ or firsts[1:] != [start]:
+        return baseline
+    window = history.revisions[firsts[0]].window
+    missed = (first_row_at - window.start) / window.length
+    first, second = (history.tables[each].rows[0] for each in firsts)
+    is_partial = 0.1 < missed < 1 and first < (1 - missed / 2) * second
+    return replace(baseline, since=start, members={}) if is_partial else baseline
 
 
 def windows_before(baseline: Baseline, slice: Slice, start: datetime) -> tuple[datetime, ...]:
@@ -87,7 +89,9 @@ def is_closed_day(baseline: Baseline, calendar: Calendar, start: datetime) -> bo
     )
 
 
-def learn(baseline: Baseline, monitor: Monitor, revision: Revision, verdicts: Verdicts) -> Baseline:
+def learn(
+    baseline: Baseline, monitor: Monitor, revision: Revision, table: ResultTable, verdicts: Verdicts
+) -> Baseline:
     """The baseline once it has seen this window. Seeing a window again changes nothing."""
     start, calendar = revision.window.start, monitor.window.calendar
     if start < baseline.since:
@@ -95,15 +99,17 @@ def learn(baseline: Baseline, monitor: Monitor, revision: Revision, verdicts: Ve
     # A rolling baseline also keeps what the windows that are still revised were judged against.
     kept = baseline.size + 1 + ceil(monitor.labels.revise_for / revision.window.length)
     changes = {}
-    for slice, result in revision.results.items():
+    for slice, labelled in zip(table, table.labelled.tolist(), strict=True):
         earlier = windows_before(baseline, slice, start)
         if not baseline.rule.rolling and is_complete(baseline, calendar, earlier, start):
             continue
         members = set(baseline.members.get(slice, ())) - {start}
-        if result.labelled and not _is_abnormal(baseline.rule, verdicts.get(slice, {})):
+        is_whole = labelled and not revision.missing_since
+        if is_whole and not _is_abnormal(baseline.rule, verdicts.get(slice, {})):
             members.add(start)
         ordered = tuple(sorted(members))
-        ordered = ordered[-kept:] if baseline.rule.rolling else ordered[: baseline.size]
+        forgotten = max(bisect_right(ordered, start) - kept, 0)
+        ordered = ordered[forgotten:] if baseline.rule.rolling else ordered[: baseline.size]
         if ordered != baseline.members.get(slice, ()):
             changes[slice] = ordered
     return replace(baseline, members=baseline.members | changes) if changes else baseline

@@ -11,8 +11,8 @@ from monitor.exporter.gauges import Families, Gauge, Sample
 from monitor.exporter.window import window_samples
 from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
-from monitor.store.results import load_verdicts
-from monitor.store.windows import list_windows, load_revision
+from monitor.store.results import load_results, load_verdicts
+from monitor.store.windows import list_windows
 
 HEAD = timedelta(hours=3)
 """Prometheus keeps this much in memory, and loses any of it that an imported block overlaps."""
@@ -45,6 +45,6 @@ def _history(db: Transaction, monitor: Monitor, before: datetime) -> Iterator[tu
     for stored in list_windows(db, load_status(db, monitor.name).generation_id):
         due = stored.window.end + monitor.labels.delay
         if due < before:
-            revision, verdicts = load_revision(db, stored), load_verdicts(db, stored.revision_id)
-            for sample in window_samples(monitor.name, revision, verdicts):
+            results, verdicts = load_results(db, stored.id), load_verdicts(db, stored.id)
+            for sample in window_samples(monitor.name, stored, results, verdicts):
                 yield due.timestamp(), sample

@@ -8,14 +8,14 @@ from importlib.metadata import version
 
 from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import silenced
+from monitor.domain.revisions import Revision
 from monitor.exporter.gauges import Gauge, Sample
 from monitor.exporter.window import labels_of
 from monitor.store import owners
 from monitor.store.alerts import active_silences, open_alerts
 from monitor.store.database import Transaction
-from monitor.store.monitors import Status
+from monitor.store.monitors import MonitorStatus
 from monitor.store.outbox import Depth, outbox_depths
-from monitor.store.windows import StoredWindow
 
 FIRING = Gauge("alert_firing", "1 for each open alert, silenced or not.")
 SILENCED = Gauge("alert_silenced", "Whether a silence holds back this open alert.")
@@ -63,7 +63,7 @@ def process_samples(health: Health, store_up: bool) -> Iterator[Sample]:
 
 
 def monitor_samples(
-    monitor: Monitor, status: Status, latest: StoredWindow | None, held: int
+    monitor: Monitor, status: MonitorStatus, latest: Revision | None, held: int
 ) -> Iterator[Sample]:
     labels = {"monitor": monitor.name}
     yield LAST_SUCCESS, labels, _seconds(status.last_success_at)

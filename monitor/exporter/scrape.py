@@ -11,7 +11,9 @@ from functools import cached_property
 from prometheus_client import generate_latest
 
 from monitor.config.model import Config
-from monitor.domain.results import Revision
+from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
+from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdicts
 from monitor.errors import StoreUnavailable
 from monitor.exporter.gauges import Families, Sample
@@ -26,8 +28,8 @@ from monitor.exporter.window import window_samples
 from monitor.store.database import Store, Transaction
 from monitor.store.held import count_held
 from monitor.store.monitors import load_status
-from monitor.store.results import load_verdicts
-from monitor.store.windows import list_windows, load_revision
+from monitor.store.results import load_results, load_verdicts
+from monitor.store.windows import list_windows
 from monitor.threads import in_background
 
 STORE_WAIT_SECONDS = 4.0
@@ -40,16 +42,15 @@ log = logging.getLogger(__name__)
 class _Latest:
     """Each monitor's latest window. Its text is most of a scrape's cost, and seldom changes."""
 
-    identity: dict[str, tuple[int, datetime, Verdicts]] = field(default_factory=dict)
-    """Revisions never change, but their verdicts do when a bound or baseline is edited."""
     revisions: dict[str, Revision] = field(default_factory=dict)
+    contents: dict[str, tuple[dict[Slice, Result], Verdicts]] = field(default_factory=dict)
 
     @cached_property
     def text(self) -> bytes:
         samples = (
             sample
-            for name, (_, _, verdicts) in self.identity.items()
-            for sample in window_samples(name, self.revisions[name], verdicts)
+            for name, revision in self.revisions.items()
+            for sample in window_samples(name, revision, *self.contents[name])
         )
         return generate_latest(Families(samples))
 
@@ -93,16 +94,17 @@ class Exporter:
 
 def _read(db: Transaction, config: Config, previous: _Latest) -> tuple[_Latest, list[Sample]]:
     samples = [*alert_samples(db, config, datetime.now(UTC)), *delivery_samples(db, config)]
-    identity, stored = {}, {}
+    revisions = {}
     for monitor in config.monitors:
         status = load_status(db, monitor.name)
         newest = next(iter(list_windows(db, status.generation_id, newest=1)), None)
         samples += monitor_samples(monitor, status, newest, count_held(db, status.generation_id))
         if newest:
-            verdicts = load_verdicts(db, newest.revision_id)
-            identity[monitor.name] = newest.revision_id, newest.read_at, verdicts
-            stored[monitor.name] = newest
-    if identity == previous.identity:
+            revisions[monitor.name] = newest
+    if revisions == previous.revisions:
         return previous, samples
-    revisions = {name: load_revision(db, newest) for name, newest in stored.items()}
-    return _Latest(identity, revisions), samples
+    contents = {
+        name: (load_results(db, each.id), load_verdicts(db, each.id))
+        for name, each in revisions.items()
+    }
+    return _Latest(revisions, contents), samples

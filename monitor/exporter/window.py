@@ -1,12 +1,13 @@
 """The gauges of one stored window: its figures and verdicts."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from monitor.domain.label_names import slice_labels
 from monitor.domain.metrics import METRICS
-from monitor.domain.results import Result, Revision
+from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.exporter.gauges import Gauge, LabelSet, Sample
@@ -34,11 +35,13 @@ def labels_of(monitor: str, slice: Slice) -> LabelSet:
     return {"monitor": monitor} | slice_labels(slice)
 
 
-def window_samples(monitor: str, revision: Revision, verdicts: Verdicts) -> Iterator[Sample]:
+def window_samples(
+    monitor: str, revision: Revision, results: Mapping[Slice, Result], verdicts: Verdicts
+) -> Iterator[Sample]:
     yield WINDOW_START, {"monitor": monitor}, revision.window.start.timestamp()
     yield WINDOW_END, {"monitor": monitor}, revision.window.end.timestamp()
     yield REVISION, {"monitor": monitor}, revision.number
-    for slice, result in revision.results.items():
+    for slice, result in results.items():
         labels = labels_of(monitor, slice)
         yield SLICE, labels | {"slice_selector": _selector(labels)}, 1
         yield from _counts(labels, result)

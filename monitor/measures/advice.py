@@ -7,22 +7,38 @@ import numpy as np
 from monitor.config.measures import Costs, Recommend
 from monitor.domain.curves import Curve
 from monitor.domain.results import Figure
+from monitor.measures.interface import Measured, Precedent, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.operating import confusion_at
 from monitor.measures.pooling import counts_at
 from monitor.measures.ranking import Ranking
-from monitor.measures.reference import Reference
 from monitor.measures.rules import TARGETS, Goal
+
+PRECEDENT_WINDOWS = 4
+"""How many windows before this one the advice is chosen on."""
 
 # The candidate is the best of many on the very rows that test it, so 1.96 would be too few.
 _STANDARD_ERRORS = 3.0
 _NAMES = ("advised_threshold", "advised_precision", "advised_recall")
 
 
+def measure(window: WindowInput) -> SliceMeasure | None:
+    recommend, costs = window.measures.recommend, window.measures.costs
+    if not recommend:
+        return None
+
+    def of_slice(rows: SliceInput) -> Measured:
+        precedent = window.precedents.get(rows.slice, Precedent())
+        figures, details = advice(rows.ranking, precedent, recommend, costs)
+        return Measured(figures, details, [figures["advised_threshold"].value])
+
+    return of_slice
+
+
 def advice(
-    ranking: Ranking, reference: Reference, recommend: Recommend, costs: Costs | None
+    ranking: Ranking, precedent: Precedent, recommend: Recommend, costs: Costs | None
 ) -> tuple[dict[str, Figure], dict[str, Any]]:
     """The advised threshold and how it fares here. This window's scores play no part in it."""
-    recent, standing = reference.recent, reference.advised
+    recent, standing = precedent
     candidate = Figure.undefined("no_history")
     threshold = standing
     if recent is not None and recent.positives and recent.negatives:

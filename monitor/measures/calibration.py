@@ -7,6 +7,7 @@ import numpy as np
 from monitor.domain.batch import Floats
 from monitor.domain.results import Figure
 from monitor.measures.areas import dot
+from monitor.measures.interface import Measured, SliceMeasure, WindowInput
 from monitor.measures.intervals import normal, proportion, scaled
 from monitor.measures.ranking import Mass, Ranked, Ranking
 
@@ -17,6 +18,12 @@ _EDGES = np.array([0.0, *_FINE_EDGES, *np.arange(1, 11) / 10])
 _TENTHS = np.array([0, *range(len(_FINE_EDGES) + 1, len(_EDGES) - 1)])
 _LEAST_LIKELY = float(np.finfo(np.float64).eps)
 _BLOCK = 1 << 16
+
+
+def measure(window: WindowInput) -> SliceMeasure | None:
+    if not window.measures.calibration:
+        return None
+    return lambda rows: Measured(*calibration(rows.ranking))
 
 
 def calibration(ranking: Ranking) -> tuple[dict[str, Figure], dict[str, Any]]:

@@ -12,10 +12,21 @@ from monitor.domain.curves import Curve
 from monitor.domain.results import Figure
 from monitor.measures.areas import area_figures, placement_variance
 from monitor.measures.curves import curve_of
+from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranked, Ranking, ranking_of, weights_of
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+
+
+def measure(window: WindowInput) -> SliceMeasure | None:
+    names = [name for group in window.batch.groups[:1] for name in group.others]
+
+    def of_slice(rows: SliceInput) -> Measured:
+        figures, curves = challenge(rows.groups, rows.ranking, rows.roc_auc, names)
+        return Measured(figures, curves=curves)
+
+    return of_slice if names else None
 
 
 def challenge(

@@ -1,13 +1,13 @@
 """What a threshold does: the confusion counts and their ratios."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from monitor.config.judging import Override
 from monitor.config.measures import Costs, Measures
 from monitor.domain.batch import Group
+from monitor.domain.overrides import overrides_for
 from monitor.domain.results import Figure
 from monitor.domain.slices import Slice
+from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.intervals import normal, proportion, wilson
 from monitor.measures.ranking import NOTHING, Mass, Ranking, ranking_of
 
@@ -61,14 +61,24 @@ def confusion_at(ranking: Ranking, threshold: float) -> Confusion:
     )
 
 
-def threshold_for(
-    rows: Slice, default: float | None, overrides: Sequence[Override]
-) -> float | None:
-    """The threshold of the rows with these values: the most specific override's, then the last."""
-    matches = [override for override in overrides if rows.within(override.slice)]
-    if not matches:
-        return default
-    return max(reversed(matches), key=lambda override: len(override.slice)).threshold
+def measure(window: WindowInput) -> SliceMeasure | None:
+    default = window.measures.threshold
+    overrides = [each for each in window.overrides if each.threshold is not None]
+
+    def threshold_of(values: Slice, rows: SliceInput) -> float | None:
+        applying = overrides_for(overrides, values, overall=rows.slice == window.suffix)
+        return applying[-1].threshold if applying else default
+
+    def of_slice(rows: SliceInput) -> Measured:
+        by_threshold: dict[float | None, list[Group]] = {}
+        for group in rows.groups if overrides else ():
+            cell = Slice((*zip(window.batch.columns, group.cell, strict=True), *window.suffix))
+            by_threshold.setdefault(threshold_of(cell, rows), []).append(group)
+        by_threshold = by_threshold or {threshold_of(rows.slice, rows): list(rows.groups)}
+        figures = operating_figures(rows.ranking, by_threshold, window.measures)
+        return Measured(figures, thresholds=list(by_threshold))
+
+    return of_slice if overrides or default is not None else None
 
 
 def operating_figures(

@@ -4,9 +4,24 @@ import numpy as np
 
 from monitor.domain.results import Figure
 from monitor.measures.areas import PrecisionArea, dot, placement_variance
+from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranking
 from monitor.measures.steps import steps_of
+
+
+def measure(window: WindowInput) -> SliceMeasure | None:
+    prevalence, max_fpr = window.measures.at_prevalence, window.measures.max_fpr
+
+    def of_slice(rows: SliceInput) -> Measured:
+        figures = {}
+        if prevalence:
+            figures["restated_pr_auc"] = restated_pr_auc(rows.ranking, prevalence)
+        if max_fpr:
+            figures["partial_roc_auc"] = partial_roc_auc(rows.ranking, max_fpr)
+        return Measured(figures)
+
+    return of_slice if prevalence or max_fpr else None
 
 
 def restated_pr_auc(ranking: Ranking, prevalence: float) -> Figure:

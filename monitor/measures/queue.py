@@ -8,10 +8,25 @@ import numpy as np
 
 from monitor.domain.batch import POSITIVE, Batch, Floats, Group
 from monitor.domain.results import Figure
+from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.intervals import proportion, scaled
 from monitor.measures.ranking import Indices, Mass, Ranking, rank, run_starts
 
 _FIGURES = ("precision", "recall", "lift", "found", "queue_share")
+
+
+def measure(window: WindowInput) -> SliceMeasure | None:
+    kinds = ((window.measures.top_k, False), (window.measures.daily_capacity, True))
+    queues = [Queue(window.batch, sizes, daily) for sizes, daily in kinds if sizes]
+
+    def of_slice(rows: SliceInput) -> Measured:
+        parts = [queue.measure(rows.groups, rows.ranking) for queue in queues]
+        return Measured(
+            {name: figure for figures, _ in parts for name, figure in figures.items()},
+            {"queues": [row for _, table in parts for row in table]},
+        )
+
+    return of_slice if queues else None
 
 
 class Queue:

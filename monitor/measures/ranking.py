@@ -156,10 +156,6 @@ def rank(groups: Sequence[Group]) -> Ranked:
     return Ranked(scores, weights, weights * weights)
 
 
-def rows_in(group: Group) -> int:
-    return len(group.scores) if group.counts is None else round(float(group.counts.sum()))
-
-
 def weights_of(group: Group) -> Floats:
     """The weight of each row or bin."""
     weights = group.counts if group.weights is None else group.weights

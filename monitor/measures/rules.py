@@ -8,6 +8,7 @@ import numpy as np
 from monitor.config.measures import Costs, Recommend, Rule
 from monitor.domain.batch import Floats
 from monitor.domain.results import Figure
+from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
 from monitor.measures.operating import confusion_at
 from monitor.measures.ranking import Ranking
 from monitor.measures.steps import steps_of
@@ -67,6 +68,18 @@ class Goal:
         if self.rule == "cost" and merit < 0:
             return Figure.undefined("flag_nothing")
         return Figure(threshold)
+
+
+def measure(window: WindowInput) -> SliceMeasure | None:
+    recommend, costs = window.measures.recommend, window.measures.costs
+    if not recommend:
+        return None
+
+    def of_slice(rows: SliceInput) -> Measured:
+        figures, details = recommended(rows.ranking, recommend, costs)
+        return Measured(figures, details, [figure.value for figure in figures.values()])
+
+    return of_slice
 
 
 def recommended(

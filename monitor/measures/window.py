@@ -11,10 +11,11 @@ from monitor.config.measures import Measures
 from monitor.domain.batch import Batch, Group
 from monitor.domain.results import Result
 from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, slices_of
+from monitor.domain.table import ResultTable
 from monitor.errors import InputError
 from monitor.measures.binary import Measurer
+from monitor.measures.interface import Precedent, WindowInput
 from monitor.measures.multiclass import against_the_rest, averages
-from monitor.measures.reference import Reference
 
 Members = dict[Slice, list[Group]]
 
@@ -27,21 +28,22 @@ def measure(
     batch: Batch,
     measures: Measures,
     overrides: Sequence[Override] = (),
-    references: Mapping[Slice, Reference] = {},
-) -> dict[Slice, Result]:
+    precedents: Mapping[Slice, Precedent] = {},
+) -> ResultTable:
     """Every slice's result, in the order of `Slice.sort_key`. Overall is always there.
 
     The batch is left as it is, and the order of its groups and rows changes no digit.
     """
     batch = replace(batch, groups=sorted(batch.groups, key=lambda g: repr((g.cell, g.label))))
     if not batch.classes:
-        return _binary(batch, Measurer(batch, measures, overrides, references))
+        window = WindowInput(batch, measures, overrides, precedents, OVERALL)
+        return ResultTable.of(_binary(window).values())
     members, _ = _slices(batch)
     _check_classes(batch, len(members))
     by_class = {}
     for name in batch.classes:
         binary, suffix = against_the_rest(batch, name), Slice([(CLASS_COLUMN, name)])
-        by_class[name] = _binary(binary, Measurer(binary, measures, overrides, references, suffix))
+        by_class[name] = _binary(WindowInput(binary, measures, overrides, precedents, suffix))
 
     def averaged(slice_: Slice) -> Result:
         parts = {name: results[slice_] for name, results in by_class.items()}
@@ -54,11 +56,11 @@ def measure(
 
     results = _each(members, averaged)
     results |= {result.slice: result for part in by_class.values() for result in part.values()}
-    return {slice_: results[slice_] for slice_ in sorted(results, key=Slice.sort_key)}
+    return ResultTable.of(results[slice_] for slice_ in sorted(results, key=Slice.sort_key))
 
 
-def _binary(batch: Batch, measurer: Measurer) -> dict[Slice, Result]:
-    members, excluded = _slices(batch)
+def _binary(window: WindowInput) -> dict[Slice, Result]:
+    measurer, (members, excluded) = Measurer(window), _slices(window.batch)
     return _each(members, lambda s: measurer.result(s, members[s], excluded.get(s, {})))
 
 

@@ -1,22 +1,30 @@
 """What a monitor would see in its last closed window. It stores and sends nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from monitor.config.judging import BaselineRule
 from monitor.config.measures import Measures
 from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import Alert
-from monitor.domain.results import Result, Revision
+from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import OVERALL, Slice
-from monitor.drift.case import Case
-from monitor.drift.data_checks import ONLY_POSITIVES
-from monitor.drift.judge import judge
+from monitor.domain.table import ResultTable
+from monitor.domain.verdicts import Verdicts
+from monitor.domain.windows import Window
+from monitor.drift.evaluation import evaluate
+from monitor.drift.history import History
+from monitor.drift.inputs import DriftInput
+from monitor.drift.label_checks import ONLY_POSITIVES
 from monitor.drift.membership import start_baseline
 from monitor.errors import InputError
+from monitor.measures.comparisons import compare
 from monitor.measures.window import measure
 from monitor.pipeline import schedule
-from monitor.pipeline.files import baseline_results
+from monitor.pipeline.baseline_file import baseline_results
 from monitor.source.sql import SqlSource
 
 
@@ -34,11 +42,9 @@ def preview(config: Config, monitor: Monitor, now: datetime) -> dict[str, Any]:
         raise InputError("the source has no rows.")
     if monitor.baseline.file:
         baseline_results(monitor, monitor.baseline.file)
-    results = measure(batch, monitor.measures, monitor.overrides)
-    # A baseline of windows just like this one shows what sampling error alone would hide.
+    results = compare(measure(batch, monitor.measures, monitor.overrides), {}, monitor.measures)
     size = start_baseline(monitor, monitor.baseline, window.start, 1, "").size
-    normal = {slice: [result] * size for slice, result in results.items()}
-    verdicts = judge(Case(monitor, [Revision(window, results, now)], normal, normal)).verdicts
+    verdicts = _against_itself(monitor, window, results, size, now)
     first = schedule.first_window(monitor, window.start, first_row_at)
     return {
         "monitor": monitor.name,
@@ -56,16 +62,31 @@ def preview(config: Config, monitor: Monitor, now: datetime) -> dict[str, Any]:
             result.record()
             | {
                 "detectable": {
-                    name: each.detectable for name, each in verdicts.get(slice, {}).items()
+                    name: each.detectable for name, each in verdicts.get(result.slice, {}).items()
                 }
             }
-            for slice, result in results.items()
+            for result in results.results()
         ],
     }
 
 
+def _against_itself(
+    monitor: Monitor, window: Window, table: ResultTable, size: int, now: datetime
+) -> Verdicts:
+    """A baseline of windows just like this one shows what sampling error alone would hide."""
+    calendar = monitor.window.calendar
+    windows = list(calendar.between(calendar.shift(window, -size), window))
+    starts = tuple(each.start for each in windows)
+    history = History(
+        {each.start: Revision(each, now, now) for each in windows}, dict.fromkeys(starts, table)
+    )
+    baseline = start_baseline(monitor, BaselineRule(first=size), starts[0], 1, "")
+    baseline = replace(baseline, members=dict.fromkeys(table, starts[:-1]))
+    return evaluate(DriftInput(monitor, history, baseline, window.start, now)).verdicts
+
+
 def _warnings(
-    config: Config, monitor: Monitor, results: dict[Slice, Result], settled: Result | None
+    config: Config, monitor: Monitor, results: ResultTable, settled: Result | None
 ) -> Iterator[str]:
     """Settings that are valid, but probably not what was meant. `settled` is an older window."""
     overall = results[OVERALL]

@@ -1,1 +1,1 @@
-"""One pass, top to bottom: read, measure, judge, store, announce."""
+"""The pass: plan, read, measure, judge, commit, notify. Start with `run.py`."""

@@ -1,4 +1,4 @@
-"""Replays history through the same steps as a live pass, on a store that is thrown away."""
+"""Replays history through the live pass, on a store that is thrown away."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,16 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from monitor.config.model import Monitor
+from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import Alert
 from monitor.errors import InputError
 from monitor.notify.news import Pager
-from monitor.pipeline.generations import current_generation
-from monitor.pipeline.run import Track, monitor_lease
-from monitor.pipeline.work import Work
-from monitor.source.sql import SqlSource
+from monitor.pipeline.plan import Step
+from monitor.pipeline.run import Observer, Pass, Track, monitor_lease, run_pass
+from monitor.pipeline.state import MonitorState
+from monitor.pipeline.update import Update
+from monitor.source.opening import open_source
 from monitor.store.database import Store
 from monitor.store.leases import Leases
+from monitor.store.monitors import load_generation
 
 
 @contextmanager
@@ -29,38 +31,50 @@ def backtest(
     store: Store, monitor: Monitor, as_of: datetime, track: Track = iter
 ) -> list[dict[str, Any]]:
     """A record for each window: what was firing after it, and whether it would have paged."""
-    calendar, pager, records = monitor.window.calendar, Pager(), []
+    recorder = _Recorder(monitor, track)
     with (
         Leases(store) as leases,
         monitor_lease(leases, monitor.name) as lease,
-        SqlSource(monitor) as source,
+        open_source(monitor) as source,
     ):
-        generation = current_generation(lease, monitor, as_of, source.first_time)
-        if generation is None:
+        run_pass(Pass(Config(monitors=(monitor,)), monitor, source, lease, as_of), recorder)
+    with store.read() as db:
+        if load_generation(db, monitor.name) is None:
             raise InputError(f"{monitor.name}: the source has no rows to replay.")
-        work = Work(lease, monitor, generation, source, as_of)
-        work.follow_settings()
-        source.expect(windows := work.missing_windows())
-        for window in track(windows):
-            work.evaluate(window)
-            firing = sorted(work.tracker.open.values(), key=Alert.sort_key)
-            new = {alert.id for alert in pager.hear(firing)}
-            records.append(
-                {
-                    "monitor": monitor.name,
-                    "window_start": calendar.stamp(window.start),
-                    "window_end": calendar.stamp(window.end),
-                    "paged": bool(new),
-                    "firing": [
-                        {
-                            "slice": dict(alert.slice),
-                            "metric": alert.metric,
-                            "summary": alert.summary,
-                            "new": alert.id in new,
-                            "echo": alert.cause is not None,
-                        }
-                        for alert in firing
-                    ],
-                }
-            )
-    return records
+    return recorder.records
+
+
+class _Recorder(Observer):
+    def __init__(self, monitor: Monitor, track: Track) -> None:
+        super().__init__(track)
+        self._monitor, self._pager = monitor, Pager()
+        self._open: set[str] = set()
+        self.records: list[dict[str, Any]] = []
+
+    def committed(self, step: Step, update: Update | None, state: MonitorState) -> None:
+        calendar = self._monitor.window.calendar
+        firing = sorted(state.judging.open.values(), key=Alert.sort_key)
+        new = {alert.id for alert in self._pager.hear(firing)}
+        self.records.append(
+            {
+                "monitor": self._monitor.name,
+                "window_start": calendar.stamp(step.window.start),
+                "window_end": calendar.stamp(step.window.end),
+                "paged": bool(new),
+                "opened": [_named(alert) for alert in firing if alert.id not in self._open],
+                "firing": [
+                    _named(alert)
+                    | {
+                        "summary": alert.summary,
+                        "new": alert.id in new,
+                        "echo": alert.cause is not None,
+                    }
+                    for alert in firing
+                ],
+            }
+        )
+        self._open = {alert.id for alert in firing}
+
+
+def _named(alert: Alert) -> dict[str, Any]:
+    return {"slice": dict(alert.slice), "metric": alert.metric}

@@ -2,42 +2,77 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
 
+from monitor.config.measures import Measures
 from monitor.config.model import Monitor
+from monitor.domain.revisions import MeasureSettings
+from monitor.measures.comparisons import COMPARISONS
+
+_DEFINITION = {
+    "source": {"table", "query", "timezone"},
+    "columns": {"time", "score", "label", "weight"},
+    "window": {"period", "starts", "timezone"},
+    "labels": {"missing", "positive", "negative"},
+}
 
 
-def results_fingerprint(monitor: Monitor) -> str:
-    """Of the settings that define the results. A change starts a new generation.
+def definition_fingerprint(monitor: Monitor) -> str:
+    """Of the settings that say what a figure is of. A change starts a new generation.
 
     The URL is left out, so that a new password or a moved database changes nothing.
     """
-    thresholds = [
-        (override.slice, override.threshold)
-        for override in monitor.overrides
-        if override.threshold is not None
-    ]
-    return _digest(
-        monitor,
-        {
-            "source": {"table", "query", "timezone"},
-            "columns": True,
-            "slice_by": True,
-            "window": {"period", "starts", "timezone"},
-            "labels": {"missing", "positive", "negative"},
-            "measures": True,
-        },
-        thresholds,
-    )
+    return digest([_written(monitor, _DEFINITION), "definition"])
+
+
+def measure_settings(monitor: Monitor) -> MeasureSettings:
+    """The settings that only add figures or slices, and so keep the history that there is."""
+    columns = {"id", "version", "challengers"}
+    written = _written(monitor, {"measures": True, "columns": columns, "slice_by": True})
+    settings = written.pop("measures", {}) | written.pop("columns", {}) | written
+    if thresholds := _thresholds(monitor):
+        settings["overrides"] = thresholds
+    # These need no rows.
+    return {key: value for key, value in settings.items() if key not in COMPARISONS}
+
+
+def measures_in_force(monitor: Monitor) -> MeasureSettings:
+    """Those settings, with the measures that need no rows."""
+    return _written(monitor, {"measures": True}).get("measures", {}) | measure_settings(monitor)  # type: ignore[no-any-return]
 
 
 def judging_fingerprint(monitor: Monitor) -> str:
     """Of the settings that turn results into verdicts. A change only judges again."""
     included = {"bounds": True, "overrides": True, "alerting": True, "labels": {"min_coverage"}}
-    return _digest(monitor, included)
+    return digest([_written(monitor, included), None])
 
 
-def _digest(monitor: Monitor, included: dict[str, object], extra: object = None) -> str:
+def first_format_fingerprints(monitor: Monitor) -> Iterator[tuple[str, Monitor]]:
+    """What a store of format 0001 may know the monitor as, each with the settings that it had.
+
+    Those took in the measures too, and some may have been turned on along with the upgrade.
+    """
+    included = _DEFINITION | dict.fromkeys(["columns", "slice_by", "measures"], True)
+    keys = list(_written(monitor, {"measures": True}).get("measures", ()))
+    for kept in (each for size in range(len(keys), -1, -1) for each in combinations(keys, size)):
+        measures = Measures.model_construct(**{key: getattr(monitor.measures, key) for key in kept})
+        earlier = monitor.model_copy(update={"measures": measures})
+        yield digest([_written(earlier, included), _thresholds(earlier)]), earlier
+
+
+def digest(settings: object) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _thresholds(monitor: Monitor) -> list[Any]:
+    return [
+        [each.slice, each.threshold] for each in monitor.overrides if each.threshold is not None
+    ]
+
+
+def _written(monitor: Monitor, included: Any) -> dict[str, Any]:
     # Without defaults and empty sections, a key that a later release adds changes no digest.
-    settings = monitor.model_dump(mode="json", include=included, exclude_defaults=True)  # type: ignore[arg-type]
-    written = {key: value for key, value in settings.items() if value}
-    return hashlib.sha256(json.dumps([written, extra], sort_keys=True).encode()).hexdigest()[:16]
+    settings = monitor.model_dump(mode="json", include=included, exclude_defaults=True)
+    return {key: value for key, value in settings.items() if value}

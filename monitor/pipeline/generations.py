@@ -1,78 +1,192 @@
 """Finds or starts the generation that a monitor's present settings belong to."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
 from monitor.config.model import Monitor
-from monitor.drift.findings import resolve
+from monitor.domain.baselines import Baseline, baseline_for
+from monitor.domain.revisions import Revision
+from monitor.domain.slices import OVERALL
 from monitor.drift.membership import start_baseline
-from monitor.pipeline.fingerprints import results_fingerprint
+from monitor.errors import EditRefused, InputError
+from monitor.pipeline.fingerprints import (
+    definition_fingerprint,
+    first_format_fingerprints,
+    judging_fingerprint,
+    measure_settings,
+    measures_in_force,
+)
 from monitor.pipeline.schedule import first_window, last_due
-from monitor.store.alerts import open_alerts, save_alerts
-from monitor.store.baselines import load_baseline, save_baseline
+from monitor.source.protocol import Source
+from monitor.store.baselines import load_baselines, save_baseline
+from monitor.store.database import Store, Transaction
 from monitor.store.leases import Lease
 from monitor.store.monitors import (
     Generation,
     add_generation,
+    load_generation,
     load_generations,
     load_status,
+    save_generation,
     save_status,
-    update_generation,
 )
+from monitor.store.results import load_results
+from monitor.store.windows import list_windows, update_revision
 
 
 def current_generation(
-    lease: Lease, monitor: Monitor, now: datetime, first_time: Callable[[], datetime | None]
+    monitor: Monitor, lease: Lease, source: Source, now: datetime, may_lose_baseline: bool = False
 ) -> Generation | None:
-    """None while the source has no rows at all."""
-    fingerprint = results_fingerprint(monitor)
+    """None while the source has no rows at all. Open alerts carry over to a new generation."""
     with lease.store.read() as db:
-        status = load_status(db, monitor.name)
-        known = load_generations(db, monitor.name)
-        old_baseline = load_baseline(db, status.generation_id)
-    previous = next((each for each in known if each.id == status.generation_id), None)
-    generation = next((each for each in known if each.fingerprint == fingerprint), None)
-    if generation and generation is previous:
+        previous = load_generation(db, monitor.name)
+        generation, measured_as = _known(db, monitor, previous)
+    if generation and generation == previous and generation.measured_with is not None:
         return generation
-    first_row_at = generation.first_row_at if generation else first_time()
+    first_row_at = generation.first_row_at if generation else source.first_time()
     if first_row_at is None:
         return None
-
+    if previous and not (generation or may_lose_baseline):
+        _require_baseline_rows(monitor, lease.store, source, previous)
     with lease.write() as db:
-        if generation:
-            # Its alerts were resolved when it was left, so it has to be judged again.
-            update_generation(db, generation.id, judged_with=None)
+        if generation is None:
+            generation = _start(db, monitor, previous, first_row_at, now)
+        elif generation.measured_with is None:
+            generation = _upgraded(db, measured_as, generation)
+        if previous:
+            ends = (each.window.end for each in list_windows(db, previous.id, newest=1))
+            generation = replace(generation, edited_after=max(ends, default=previous.edited_after))
+        if previous and previous.id != generation.id:
             generation = replace(generation, judged_with=None)
-        else:
-            # An edit must not move history or the baseline forward: that would hide decay.
-            first_due = previous.first_due if previous else last_due(monitor, now).start
-            first = first_window(monitor, first_due, first_row_at).start
-            generation = add_generation(
-                db,
-                monitor=monitor.name,
-                fingerprint=fingerprint,
-                first_row_at=first_row_at,
-                first_due=first_due,
-            )
-            rule, since, reason = monitor.baseline, first, "first start"
-            if old_baseline and old_baseline.configured == monitor.baseline:
-                calendar = monitor.window.calendar
-                # A change of time zone moves each window's start by some hours either way.
-                nearest = calendar.containing(
-                    old_baseline.since + calendar.containing(first).length / 2
-                )
-                rule, since, reason = (
-                    old_baseline.rule,
-                    max(nearest.start, first),
-                    "settings changed",
-                )
-            save_baseline(db, generation.id, start_baseline(monitor, rule, since, 1, reason))
-        resolution = "settings changed" if previous else "recovered"
-        ended = [alert for alert in open_alerts(db, monitor.name) if alert.metric not in OUTAGES]
-        save_alerts(db, [resolve(alert, resolution, now) for alert in ended])
-        save_status(db, replace(status, generation_id=generation.id))
+        save_generation(db, generation)
+        save_status(db, replace(load_status(db, monitor.name), generation_id=generation.id))
     return generation
 
 
-OUTAGES = ("source_down", "stale")
+def check_edit(monitor: Monitor, store: Store, source: Source) -> None:
+    """Raise if the next pass would refuse these settings. Nothing is written."""
+    with store.read() as db:
+        previous = load_generation(db, monitor.name)
+        generation, _ = _known(db, monitor, previous)
+    if previous and not generation:
+        _require_baseline_rows(monitor, store, source, previous)
+
+
+def keep_generation(db: Transaction, monitor: Monitor) -> None:
+    """Take the stored results for those of the edited settings, on a person's word."""
+    previous, calendar = load_generation(db, monitor.name), monitor.window.calendar
+    if previous is None or _known(db, monitor, previous)[0]:
+        raise InputError(f"--keep: no edit of {monitor.name} is waiting to be accepted.")
+    windows = [each.window for each in list_windows(db, previous.id)]
+    if any(calendar.containing(window.start) != window for window in windows):
+        raise InputError(
+            "--keep: the edit cuts time differently, so the stored windows do not fit."
+        )
+    if previous.measured_with is None:
+        previous = _upgraded(db, monitor, previous)
+    fingerprint = definition_fingerprint(monitor)
+    save_generation(db, replace(previous, fingerprint=fingerprint, negative_label=None))
+
+
+def _known(
+    db: Transaction, monitor: Monitor, previous: Generation | None
+) -> tuple[Generation | None, Monitor]:
+    """The generation that these settings have had, and the settings that it was measured with."""
+    known = load_generations(db, monitor.name)
+    fingerprint = definition_fingerprint(monitor)
+    if found := next((each for each in known if each.fingerprint == fingerprint), None):
+        return found, monitor
+    unmarked = [each for each in known[::-1] if each.measured_with is None]
+    names = dict(first_format_fingerprints(monitor)) if unmarked else {}
+    for each in sorted(unmarked, key=lambda each: each != previous):
+        if each.fingerprint in names:
+            return each, names[each.fingerprint]
+    return None, monitor
+
+
+def _upgraded(db: Transaction, monitor: Monitor, generation: Generation) -> Generation:
+    """Format 0001 kept only a digest of the settings, so the migration could not fill these in."""
+    settings = measure_settings(monitor)
+    for revision in list_windows(db, generation.id):
+        update_revision(
+            db, generation.id, replace(revision, settings=settings, tried_settings=settings)
+        )
+    for baseline in load_baselines(db, generation.id):
+        save_baseline(
+            db, generation.id, replace(baseline, file_settings=settings, file_tried=settings)
+        )
+    return replace(
+        generation,
+        fingerprint=definition_fingerprint(monitor),
+        measured_with=measures_in_force(monitor),
+    )
+
+
+def _start(
+    db: Transaction,
+    monitor: Monitor,
+    previous: Generation | None,
+    first_row_at: datetime,
+    now: datetime,
+) -> Generation:
+    # An edit must not move history or the baseline forward: that would hide decay.
+    first_due = previous.first_due if previous else last_due(monitor, now).start
+    generation = add_generation(
+        db,
+        monitor=monitor.name,
+        fingerprint=definition_fingerprint(monitor),
+        first_row_at=first_row_at,
+        first_due=first_due,
+        judged_with=judging_fingerprint(monitor),
+        measured_with={},
+    )
+    first = first_window(monitor, first_due, first_row_at).start
+    baselines = [start_baseline(monitor, monitor.baseline, first, 1, "first start")]
+    if previous:
+        baselines = [_carried(monitor, each, first) for each in load_baselines(db, previous.id)]
+    for baseline in baselines:
+        save_baseline(db, generation.id, baseline)
+    return generation
+
+
+def _carried(monitor: Monitor, old: Baseline, first: datetime) -> Baseline:
+    """The same version, to be learnt again from the same stretch of time."""
+    calendar = monitor.window.calendar
+
+    def nearest(start: datetime) -> datetime:
+        # A change of time zone moves each window's start by some hours either way.
+        return calendar.containing(start + calendar.containing(start).length / 2).start
+
+    new = start_baseline(monitor, old.rule, max(nearest(old.since), first), old.version, old.reason)
+    applies_from = old.applies_from and nearest(old.applies_from)
+    return replace(new, configured=old.configured, applies_from=applies_from, accepted=old.accepted)
+
+
+def _require_baseline_rows(
+    monitor: Monitor, store: Store, source: Source, previous: Generation
+) -> None:
+    """Refuse an edit after which the baseline would be learnt from later, and maybe worse, rows."""
+    with store.read() as db:
+        stored = {each.window.start: each for each in list_windows(db, previous.id)}
+        if not stored:
+            return
+        members = baseline_for(load_baselines(db, previous.id), max(stored)).windows
+        compared = [stored[start] for start in (max(stored), *members)]
+        labelled = {each.id: load_results(db, each.id, [OVERALL])[OVERALL] for each in compared}
+
+    def share_left(revision: Revision) -> float:
+        before = labelled[revision.id].labelled
+        return min(source.read(revision.window).labelled / before, 1.0) if before else 1.0
+
+    # The edit may filter rows on purpose, so the newest window says what share to expect.
+    expected = share_left(compared[0]) if members else 1.0
+    for revision in compared[1:]:
+        if (left := share_left(revision)) < expected / 2 or not left:
+            named = monitor.window.calendar.describe(revision.window.start)
+            raise EditRefused(
+                "The edit of the source, columns, labels or window needs the baseline's rows, and "
+                f"the source no longer has those of {named}. "
+                "History and alerts are kept, but nothing new is judged. Undo the edit; or run "
+                "`rocwatch rebaseline --keep` if it leaves the figures' meaning as it was; or run "
+                "`rocwatch rebaseline` to learn a new baseline."
+            )

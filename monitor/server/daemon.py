@@ -17,8 +17,10 @@ from monitor.errors import LeaseLost, RocwatchError, StoreUnavailable
 from monitor.exporter import Health
 from monitor.notify.delivery import deliver
 from monitor.notify.sender import Request, post
-from monitor.pipeline.run import run_monitor, tidy
-from monitor.source.sql import SqlSource
+from monitor.pipeline.ownership import leader_lease
+from monitor.pipeline.scheduled import serve_monitor, tidy
+from monitor.source.opening import open_source
+from monitor.source.protocol import Source
 from monitor.store.database import Store
 from monitor.store.leases import Lease, Leases
 
@@ -42,7 +44,7 @@ class Daemon:
         self.config, self._clock = config, clock
         self.health = Health()
         self._leases = Leases(store)
-        self._leadership: Lease | None = None
+        self._leadership: list[Lease] = []
         self._scheduler = BackgroundScheduler(
             # Threads are made only as needed, so this is a ceiling that no config reaches.
             executors={"default": ThreadPoolExecutor(1_000)},
@@ -52,7 +54,7 @@ class Daemon:
         self._scheduler.add_jobstore("memory", _WORK)
         self._lock = Condition()
         self._stopping = Event()
-        self._sources: dict[str, SqlSource] = {}
+        self._sources: dict[str, Source] = {}
         self._failures: dict[str, int] = {}
         self._drained: set[str] = set()
         self._stopped_by_store: set[str] = set()
@@ -85,29 +87,31 @@ class Daemon:
         log.info("Reloaded the config")
 
     def _tick(self) -> None:
-        if self._leadership:
-            try:
-                with self._leadership.write():
-                    pass
-            except LeaseLost:
-                log.warning("Another instance has taken over; this one now only serves")
-                self._leases.release(self._leadership)
-                self._lead(None)
-        elif lease := self._leases.acquire("leader"):
-            log.info("This instance now evaluates and delivers")
-            self._lead(lease)
+        """Lead all of the config's monitors or none. Daemons with other monitors lead their own."""
+        held, wanted = self._leadership, {leader_lease(m.name) for m in self.config.monitors}
+        if not self._leases.are_kept(held):
+            log.warning("Another instance has taken over; this one now only serves")
+            self._lead([])
+        elif wanted != {lease.name for lease in held}:
+            self._lead(self._leases.acquire_all(wanted))
+            if self._leadership and not held:
+                log.info("This instance now evaluates and delivers")
+        for lease in set(held) - set(self._leadership):
+            self._leases.release(lease)
         self.health.last_tick_at = _now()
 
-    def _lead(self, lease: Lease | None) -> None:
+    def _lead(self, leases: list[Lease]) -> None:
         with self._lock:
-            self._leadership, self.health.leader = lease, lease is not None
+            self._leadership, self.health.leader = leases, bool(leases)
             self._schedule_work()
 
     def _schedule_work(self) -> None:
         self._scheduler.remove_all_jobs(_WORK)
         self._drained.clear()
         self._stopped_by_store.clear()
-        if not self._leadership:
+        # After a reload, work waits until the next tick has the leases of any new monitors.
+        led = {lease.name for lease in self._leadership}
+        if not {leader_lease(monitor.name) for monitor in self.config.monitors} <= led:
             return
         for monitor in self.config.monitors:
             self._every(_PASS_SECONDS, f"monitor {monitor.name}", self._pass, monitor)
@@ -125,12 +129,11 @@ class Daemon:
             # Every monitor falls due at the same moment, and their windows would add up in memory.
             while self._quick_passes() >= _PASSES_AT_ONCE:
                 self._lock.wait(1)
-            source = self._sources[name] = SqlSource(monitor)
             began = busy[name] = _now()
         try:
-            run_monitor(
-                self.config, monitor, self._leases, self._clock(), source=source, retrying=True
-            )
+            with open_source(monitor) as source:
+                self._sources[name] = source
+                serve_monitor(self.config, monitor, self._leases, source, self._clock())
             self._failures.pop(name, None)
             if monitor not in self.config.monitors:
                 # The config was reloaded during the pass.
@@ -145,7 +148,8 @@ class Daemon:
             raise
         finally:
             with self._lock:
-                del busy[name], self._sources[name]
+                del busy[name]
+                self._sources.pop(name, None)
                 self._lock.notify()
 
     def _quick_passes(self) -> int:

@@ -1,6 +1,7 @@
 """The versions of a generation's baseline."""
 
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,19 +13,14 @@ from monitor.store.schema import baselines
 
 
 def load_baseline(db: sa.Connection, generation_id: int | None) -> Baseline | None:
-    """The version in force."""
-    query = sa.select(baselines).where(baselines.c.generation_id == generation_id)
-    row = db.execute(query.order_by(baselines.c.version.desc()).limit(1)).first()
-    if row is None:
-        return None
-    members: dict[Slice, tuple[datetime, ...]] = {}
-    for group in row.members:
-        starts = tuple(map(datetime.fromisoformat, group["windows"]))
-        members |= {Slice(values.items()): starts for values in group["slices"]}
-    rule, configured = map(BaselineRule.model_validate, (row.rule, row.configured))
-    return Baseline(
-        row.version, row.reason, rule, configured, row.since, row.size, members, row.file_revision
-    )
+    """The newest version."""
+    row = db.execute(_versions(generation_id).limit(1)).first()
+    return _baseline(row) if row else None
+
+
+def load_baselines(db: sa.Connection, generation_id: int) -> list[Baseline]:
+    """Every version, oldest first."""
+    return [_baseline(row) for row in db.execute(_versions(generation_id))][::-1]
 
 
 def save_baseline(db: sa.Connection, generation_id: int, baseline: Baseline) -> None:
@@ -33,13 +29,48 @@ def save_baseline(db: sa.Connection, generation_id: int, baseline: Baseline) -> 
     groups: dict[tuple[datetime, ...], list[dict[str, str | None]]] = {}
     for slice, starts in baseline.members.items():
         groups.setdefault(starts, []).append(dict(slice))
-    row = vars(baseline) | {
+    columns = ("version", "reason", "since", "size", "file_revision", "applies_from")
+    row = {name: getattr(baseline, name) for name in columns} | {
         "generation_id": generation_id,
         "rule": baseline.rule.model_dump(mode="json", by_alias=True, exclude_none=True),
         "configured": baseline.configured.model_dump(mode="json", by_alias=True, exclude_none=True),
+        "notes": {
+            "accepted": sorted([slice.to_json(), metric] for slice, metric in baseline.accepted),
+            "floors": {slice.to_json(): floor for slice, floor in baseline.floors.items()},
+            "file_settings": baseline.file_settings,
+            "file_tried": baseline.file_tried,
+        },
         "members": [
             {"windows": [start.isoformat() for start in starts], "slices": slices}
             for starts, slices in groups.items()
         ],
     }
     upsert(db, baselines, [row])
+
+
+def _versions(generation_id: int | None) -> sa.Select[*tuple[Any, ...]]:
+    query = sa.select(baselines).where(baselines.c.generation_id == generation_id)
+    return query.order_by(baselines.c.version.desc())
+
+
+def _baseline(row: sa.Row[*tuple[Any, ...]]) -> Baseline:
+    members: dict[Slice, tuple[datetime, ...]] = {}
+    for group in row.members:
+        starts = tuple(map(datetime.fromisoformat, group["windows"]))
+        members |= {Slice(values.items()): starts for values in group["slices"]}
+    notes = row.notes or {}
+    return Baseline(
+        row.version,
+        row.reason,
+        BaselineRule.model_validate(row.rule),
+        BaselineRule.model_validate(row.configured),
+        row.since,
+        row.size,
+        members,
+        row.file_revision,
+        row.applies_from,
+        frozenset((Slice.from_json(slice), metric) for slice, metric in notes.get("accepted", ())),
+        {Slice.from_json(slice): floor for slice, floor in notes.get("floors", {}).items()},
+        notes.get("file_settings", {}),
+        notes.get("file_tried", {}),
+    )

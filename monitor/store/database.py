@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 from monitor.errors import StoreUnavailable
 from monitor.redact import scrub
 from monitor.store.migrate import check_format, migrate
-from monitor.store.schema import monitors
+from monitor.store.schema import FORMAT, monitors
 
 # A writer that is paused inside a transaction must lose its row locks before its lease runs out.
 _IDLE_LIMIT = sa.text("SET LOCAL idle_in_transaction_session_timeout = '20s'")
@@ -71,16 +71,19 @@ class Store:
         with self.read() as db:
             db.execute(sa.select(monitors.c.name).limit(1)).all()
 
-    def probe(self) -> None:
-        """Raise unless the store can be used. It changes nothing, and creates no file."""
+    def probe(self) -> bool:
+        """Raise unless the store can be used, and say whether it has this release's format.
+
+        It changes nothing, and creates no file.
+        """
         if self._sqlite and not (path := Path(self._engine.url.database or "")).exists():
             if not os.access(path.parent, os.W_OK):
                 raise StoreUnavailable(
                     f"The store cannot be created: {path.parent} is not a writable folder."
                 )
-            return
+            return False
         with self._transaction(writes=False) as db:
-            check_format(db)
+            return check_format(db) == FORMAT
 
     def _migrate(self) -> None:
         if not self._migrated:

@@ -7,17 +7,17 @@ import sqlalchemy as sa
 
 from monitor.domain.metrics import HEADLINE
 from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict
 from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
 from monitor.store.schema import results, verdicts
-from monitor.store.windows import StoredWindow
 
 
 class Point(NamedTuple):
     """One slice in one window."""
 
-    stored: StoredWindow
+    stored: Revision
     result: Result
     verdicts: dict[str, Verdict]
 
@@ -36,10 +36,10 @@ class SliceRow(NamedTuple):
 
 
 def slice_history(
-    db: sa.Connection, stored: Sequence[StoredWindow], slice_ids: Collection[str]
+    db: sa.Connection, stored: Sequence[Revision], slice_ids: Collection[str]
 ) -> dict[Slice, list[Point]]:
     """These slices in these revisions, oldest first. A slice that is in none is left out."""
-    by_id = {each.revision_id: each for each in stored}
+    by_id = {each.id: each for each in stored}
     query = (
         sa.select(results.c.revision_id, verdicts.c.body, *RESULT_COLUMNS)
         .outerjoin_from(results, verdicts, same_result(verdicts))

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -87,6 +87,27 @@ class Leases:
             self._held[name] = lease
         return lease
 
+    def acquire_all(self, names: Collection[str]) -> list[Lease]:
+        """Every one of them, or none. In order, so that of two rivals one gets them all."""
+        taken: list[Lease] = []
+        try:
+            for name in sorted(names):
+                if not (lease := self._held.get(name) or self.acquire(name)):
+                    break
+                taken.append(lease)
+        finally:
+            if len(taken) < len(names):
+                while taken:
+                    self.release(taken.pop())
+        return taken
+
+    def are_kept(self, held: Sequence[Lease]) -> bool:
+        """Renews them, and says whether nobody has taken any of them over."""
+        if not held:
+            return True
+        with self.store.write() as db:
+            return _renew(db, [lease.holder for lease in held]) == len(held)
+
     def _claim(self, lease: Lease) -> bool:
         name = lease.name
         with self.store.write() as db:
@@ -119,9 +140,17 @@ class Leases:
                     _renew(db, holders)
 
 
-def _renew(db: sa.Connection, holders: list[str]) -> bool:
+def is_held(db: sa.Connection, name: str) -> bool:
+    live = sa.select(leases.c.holder).where(
+        leases.c.name == name, leases.c.expires_epoch >= _clock(db)
+    )
+    holder = db.scalar(live)
+    return holder is not None and not _is_dead(holder)
+
+
+def _renew(db: sa.Connection, holders: list[str]) -> int:
     renewal = sa.update(leases).where(leases.c.holder.in_(holders))
-    return db.execute(renewal.values(expires_epoch=_clock(db) + LIFETIME_SECONDS)).rowcount > 0
+    return db.execute(renewal.values(expires_epoch=_clock(db) + LIFETIME_SECONDS)).rowcount
 
 
 def _clock(db: sa.Connection) -> sa.ColumnElement[Any]:

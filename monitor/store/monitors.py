@@ -5,17 +5,18 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from monitor.domain.revisions import MeasureSettings
 from monitor.store.database import upsert
 from monitor.store.schema import generations, monitors
 
 
 @dataclass(frozen=True)
-class Status:
+class MonitorStatus:
     name: str
     generation_id: int | None = None
     """The generation that commands, gauges and pages show."""
     last_success_at: datetime | None = None
-    """When a pass last ended with nothing left to read."""
+    """When a pass last reached the source, and ended with nothing left to read."""
     duration_seconds: float | None = None
     """How long that pass took."""
     failures: int = 0
@@ -23,6 +24,8 @@ class Status:
     failing_since: datetime | None = None
     last_error: str | None = None
     """Why the monitor is failing now."""
+    probed_at: datetime | None = None
+    """When the source last answered, by the clock that decides what is due."""
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,23 @@ class Generation:
     """The label value inferred to be the negative class, which then holds for later windows."""
     judged_with: str | None = None
     """A fingerprint of the settings behind the stored verdicts."""
+    measured_with: MeasureSettings | None = None
+    """The measures that were on at the last pass. None in a store of format 0001."""
+    judge_from: datetime | None = None
+    """While verdicts and alerts lag behind the results, the first window to judge again."""
+    edited_after: datetime | None = None
+    """The end of the newest window at the last edit of the config. Windows up to it hold no
+    news, so a verdict on them that the edit has turned to `ok` is no recovery."""
+    advised_window: datetime | None = None
+    """The window whose advised thresholds the receivers were last told of."""
 
 
-def load_status(db: sa.Connection, name: str) -> Status:
+def load_status(db: sa.Connection, name: str) -> MonitorStatus:
     row = db.execute(sa.select(monitors).where(monitors.c.name == name)).first()
-    return Status(**row._mapping) if row else Status(name)
+    return MonitorStatus(**row._mapping) if row else MonitorStatus(name)
 
 
-def save_status(db: sa.Connection, status: Status) -> None:
+def save_status(db: sa.Connection, status: MonitorStatus) -> None:
     upsert(db, monitors, [asdict(status)])
 
 
@@ -61,5 +73,13 @@ def add_generation(db: sa.Connection, **fields: object) -> Generation:
     return Generation(**row._mapping)
 
 
-def update_generation(db: sa.Connection, generation_id: int, **changes: object) -> None:
-    db.execute(sa.update(generations).where(generations.c.id == generation_id).values(changes))
+def save_generation(db: sa.Connection, generation: Generation) -> None:
+    update = sa.update(generations).where(generations.c.id == generation.id)
+    db.execute(update.values(asdict(generation)))
+
+
+def load_generation(db: sa.Connection, monitor: str) -> Generation | None:
+    """The one in force."""
+    query = sa.select(generations).join(monitors).where(monitors.c.name == monitor)
+    row = db.execute(query).first()
+    return Generation(**row._mapping) if row else None

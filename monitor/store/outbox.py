@@ -165,10 +165,8 @@ def shelve_others(db: sa.Connection, monitors: Collection[str], receivers: Colle
     return db.execute(strays.values(status="shelved")).rowcount
 
 
-def delete_delivered(
-    db: sa.Connection, before: datetime, monitors: Collection[str] | None = None
-) -> None:
-    """Delete what was delivered before that time, of these monitors or else of all.
+def delete_delivered(db: sa.Connection, monitors: Collection[str], before: datetime) -> None:
+    """Delete what was delivered before that time.
 
     One that overtook an undelivered notification is kept: it shows what in that one is stale.
     """
@@ -179,9 +177,9 @@ def delete_delivered(
         earlier.c.monitor == outbox.c.monitor,
         earlier.c.sequence < outbox.c.sequence,
     )
-    old = sa.select(outbox.c.sequence).where(outbox.c.delivered_at < before, ~overtook)
-    if monitors is not None:
-        old = old.where(_of(monitors))
+    old = sa.select(outbox.c.sequence).where(
+        outbox.c.delivered_at < before, ~overtook, _of(monitors)
+    )
     db.execute(sa.delete(outbox_alerts).where(outbox_alerts.c.sequence.in_(old)))
     db.execute(sa.delete(outbox).where(outbox.c.sequence.in_(old.correlate(None))))
 

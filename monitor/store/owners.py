@@ -1,13 +1,96 @@
-"""Which monitors belong to a config, in a store that several configs may share."""
+"""Which config each monitor belongs to, in a store that several configs may share."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
-from monitor.config.model import Config
-from monitor.store.notification_log import NO_MONITOR
-from monitor.store.schema import announced, outbox
+from monitor.config.model import Config, Monitor
+from monitor.redact import masked_database_url
+from monitor.store.database import upsert
+from monitor.store.schema import monitors, owners
+
+
+class Owner(NamedTuple):
+    config: str
+    """The file: see `config_name`."""
+    settings: str | None
+    """A digest of the monitor's settings there. None once it has been removed from that file."""
+
+    @staticmethod
+    def of(config: Config, monitor: Monitor) -> "Owner":
+        return Owner(config_name(config), _digest(config, monitor))
 
 
 def own_monitors(db: sa.Connection, config: Config) -> set[str]:
-    """Those in the config, and those with notifications on record that no config has claimed."""
-    notified = db.scalars(sa.union(sa.select(announced.c.monitor), sa.select(outbox.c.monitor)))
-    return {monitor.name for monitor in config.monitors} | (set(notified) - {NO_MONITOR})
+    """Those that are the config's, or were until it removed them, and its copies of others'."""
+    known = {row.monitor: Owner(row.config, row.settings) for row in db.execute(sa.select(owners))}
+    name = config_name(config)
+    own = {monitor for monitor, owner in known.items() if owner.config == name}
+    for monitor in config.monitors:
+        owner = known.get(monitor.name)
+        if monitor.name not in own and (
+            owner is None or owner.settings in (None, _digest(config, monitor))
+        ):
+            own.add(monitor.name)
+    return own
+
+
+def removed_monitors(db: sa.Connection, config: Config) -> set[str]:
+    """Those that have left the config and have yet to be retired."""
+    own = owners.c.config == config_name(config), owners.c.settings.is_not(None)
+    names = db.scalars(sa.select(owners.c.monitor).where(*own))
+    return set(names) - {monitor.name for monitor in config.monitors}
+
+
+def load_owner(db: sa.Connection, monitor: str) -> Owner | None:
+    query = sa.select(owners.c.config, owners.c.settings).where(owners.c.monitor == monitor)
+    row = db.execute(query).first()
+    return Owner(*row) if row else None
+
+
+def save_owner(db: sa.Connection, monitor: str, owner: Owner) -> None:
+    upsert(db, owners, [{"monitor": monitor} | owner._asdict()])
+
+
+def hand_over(db: sa.Connection, old: str | None, new: str) -> None:
+    """Give one config's monitors to another. None stands for those of a store without owners."""
+    if old is not None:
+        db.execute(sa.update(owners).where(owners.c.config == old).values(config=new))
+        return
+    unowned = sa.select(monitors.c.name).where(monitors.c.name.not_in(sa.select(owners.c.monitor)))
+    upsert(db, owners, [{"monitor": m, "config": new, "settings": ""} for m in db.scalars(unowned)])
+
+
+def config_name(config: Config) -> str:
+    """Its path. It is relative to a SQLite store, so that the two can be moved together."""
+    path, folder = os.path.normpath(config.path or "-"), _store_folder(config)
+    return os.path.relpath(path, folder) if folder and config.path else path
+
+
+def config_file(config: Config, name: str) -> Path:
+    """The file that has this name in the config's store."""
+    return Path(os.path.normpath((_store_folder(config) or Path()) / name))
+
+
+def _store_folder(config: Config) -> Path | None:
+    url = sa.make_url(config.store.get_secret_value())
+    return Path(url.database or "").parent if url.get_backend_name() == "sqlite" else None
+
+
+def _digest(config: Config, monitor: Monitor) -> str:
+    """Of all that decides what the monitor finds and who hears of it, but for the secrets."""
+    receivers = [
+        [
+            each.model_dump(mode="json", include={"name", "type", "match"}, exclude_defaults=True),
+            [urlsplit(url.get_secret_value()).netloc.rpartition("@")[2] for url in each.url],
+        ]
+        for each in config.receivers
+    ]
+    source = masked_database_url(monitor.source.url.get_secret_value())
+    settings = [monitor.model_dump(mode="json", exclude_defaults=True), source, receivers]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

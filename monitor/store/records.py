@@ -10,12 +10,13 @@ import sqlalchemy as sa
 
 from monitor.config.model import Monitor
 from monitor.domain.alerts import silenced
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.store.alerts import active_silences, find_alerts, open_alerts
 from monitor.store.monitors import load_generations, load_status
 from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
 from monitor.store.schema import results, snapshots, verdicts
-from monitor.store.windows import StoredWindow, find_windows, list_revisions
+from monitor.store.windows import find_windows, list_revisions
 
 Record = dict[str, Any]
 Query = sa.Select[*tuple[Any, ...]]
@@ -103,7 +104,7 @@ def alert_records(
 class _Heading:
     """What the records of one revision share."""
 
-    def __init__(self, monitor: Monitor, stored: StoredWindow) -> None:
+    def __init__(self, monitor: Monitor, stored: Revision) -> None:
         calendar = monitor.window.calendar
         self.fields = {
             "monitor": monitor.name,
@@ -136,7 +137,7 @@ def _page(
         for stored in _revisions(db, monitor, selection):
             if limit == 0:
                 return
-            key = {"revision": stored.revision_id}
+            key = {"revision": stored.id}
             if offset:
                 size = stored.slices if one_row_a_slice else db.execute(counted, key).scalar_one()
                 if offset >= size:
@@ -148,7 +149,7 @@ def _page(
             offset, limit = 0, None if limit is None else limit - len(rows)
 
 
-def _revisions(db: sa.Connection, monitor: Monitor, selection: Selection) -> Iterator[StoredWindow]:
+def _revisions(db: sa.Connection, monitor: Monitor, selection: Selection) -> Iterator[Revision]:
     generation_id = selection.generation
     if generation_id is None:
         generation_id = load_status(db, monitor.name).generation_id

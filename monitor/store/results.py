@@ -1,6 +1,6 @@
 """The results, curves and verdicts of one revision."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -9,7 +9,7 @@ from monitor.domain.metrics import HEADLINE
 from monitor.domain.results import Figure, Result
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict, Verdicts
-from monitor.store.schema import results, snapshots, verdicts
+from monitor.store.schema import results, revisions, snapshots, verdicts
 
 if TYPE_CHECKING:
     from monitor.domain.curves import Curve
@@ -18,9 +18,9 @@ Wanted = Collection[Slice] | None
 """The slices to load; None means all of them."""
 
 
-def save_results(db: sa.Connection, revision_id: int, measured: Mapping[Slice, Result]) -> None:
+def save_results(db: sa.Connection, revision_id: int, measured: Iterable[Result]) -> None:
     rows, curves = [], []
-    for position, result in enumerate(measured.values()):
+    for position, result in enumerate(measured):
         key = {"revision_id": revision_id, "slice_id": result.slice.id}
         rows.append(key | {"position": position} | to_columns(result))
         curves += [
@@ -30,6 +30,31 @@ def save_results(db: sa.Connection, revision_id: int, measured: Mapping[Slice, R
     db.execute(sa.insert(results), rows)
     if curves:
         db.execute(sa.insert(snapshots), curves)
+
+
+def replace_results(db: sa.Connection, revision_id: int, measured: Iterable[Result]) -> None:
+    """For results of the same rows that have more figures."""
+    for table in (results, snapshots):
+        db.execute(sa.delete(table).where(table.c.revision_id == revision_id))
+    save_results(db, revision_id, measured)
+    _count_edit(db, revision_id)
+
+
+def save_figures(
+    db: sa.Connection, revision_id: int, measured: Iterable[Result], metrics: Collection[str]
+) -> None:
+    """Store these metrics of each result, and leave its other figures as they are."""
+    own = results.c.revision_id == revision_id
+    bodies = dict(db.execute(sa.select(results.c.slice_id, results.c.body).where(own)).all())
+    rows = []
+    for result in measured:
+        figures = _by_name({name: each for name, each in result.figures.items() if name in metrics})
+        if figures and (body := bodies.get(result.slice.id)):
+            rows.append(
+                {"id": result.slice.id, "body": body | {"figures": body["figures"] | figures}}
+            )
+    if rows:
+        db.execute(sa.update(results).where(own, results.c.slice_id == sa.bindparam("id")), rows)
 
 
 def load_results(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> dict[Slice, Result]:
@@ -57,11 +82,12 @@ def save_verdicts(db: sa.Connection, revision_id: int, judged: Verdicts) -> None
     """Replace the revision's verdicts."""
     db.execute(sa.delete(verdicts).where(verdicts.c.revision_id == revision_id))
     rows = [
-        {"revision_id": revision_id, "slice_id": slice.id, "body": by_metric}
+        {"revision_id": revision_id, "slice_id": slice.id, "body": _by_name(by_metric)}
         for slice, by_metric in judged.items()
     ]
     if rows:
         db.execute(sa.insert(verdicts), rows)
+    _count_edit(db, revision_id)
 
 
 def load_verdicts(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> Verdicts:
@@ -79,17 +105,18 @@ def to_result(slice_json: str, rows: int, labelled: int, positives: int, body: A
         rows,
         labelled,
         positives,
-        {name: Figure._make(fields) for name, fields in body["figures"].items()},
+        {name: Figure(**{"value": None} | fields) for name, fields in body["figures"].items()},
         body["pending"],
         body["excluded"],
         tuple(body["diagnoses"]),
         tuple(body["pr_auc_by_odds"]),
         body["details"],
+        effective_rows=body.get("effective_rows", 0.0),
     )
 
 
 def to_verdicts(body: Any) -> dict[str, Verdict]:
-    return {metric: Verdict._make(fields) for metric, fields in (body or {}).items()}
+    return {metric: Verdict(**fields) for metric, fields in (body or {}).items()}
 
 
 def same_result(table: sa.Table) -> sa.ColumnElement[bool]:
@@ -106,14 +133,32 @@ def to_columns(result: Result) -> dict[str, Any]:
         "labelled": result.labelled,
         "positives": result.positives,
         "body": {
-            "figures": result.figures,
+            "figures": _by_name(result.figures),
             "pending": result.pending,
             "excluded": result.excluded,
             "diagnoses": result.diagnoses,
             "pr_auc_by_odds": result.pr_auc_by_odds,
             "details": result.details,
+            "effective_rows": result.effective_rows,
         },
     }
+
+
+def _by_name(entries: Mapping[str, Figure] | Mapping[str, Verdict]) -> dict[str, dict[str, Any]]:
+    """Each entry's fields by name, less those that have their default. So old rows stay valid."""
+    return {
+        metric: {
+            name: value
+            for name, value in zip(entry._fields, entry, strict=True)
+            if value != entry._field_defaults.get(name)
+        }
+        for metric, entry in entries.items()
+    }
+
+
+def _count_edit(db: sa.Connection, revision_id: int) -> None:
+    edited = sa.update(revisions).where(revisions.c.id == revision_id)
+    db.execute(edited.values(edits=revisions.c.edits + 1))
 
 
 def _of(table: sa.Table, revision_id: int, wanted: Wanted) -> list[sa.ColumnElement[bool]]:

@@ -12,7 +12,9 @@ from monitor.errors import InputError
 from monitor.store.results import RESULT_COLUMNS, to_columns, to_result
 
 SUFFIX = ".json"
-_FORMAT = "rocwatch baseline 1"
+_FORMAT = "rocwatch baseline 2"
+_POSITIONAL_FORMAT = "rocwatch baseline 1"
+_POSITIONAL_FIELDS = ("value", "low", "high", "variance", "size", "error", "reason")
 
 
 def write_results(path: Path, results: Iterable[Result]) -> None:
@@ -34,12 +36,17 @@ def read_results(path: Path, slice_by: Sequence[str]) -> dict[Slice, Result]:
     results = {}
     try:
         document = json.loads(path.read_bytes())
-        if document["format"] != _FORMAT:
+        if document["format"] not in (_FORMAT, _POSITIONAL_FORMAT):
             raise ValueError
         for saved in document["results"]:
+            if document["format"] == _POSITIONAL_FORMAT:
+                saved["body"]["figures"] = {
+                    name: dict(zip(_POSITIONAL_FIELDS, fields, strict=True))
+                    for name, fields in saved["body"]["figures"].items()
+                }
             result = to_result(*(saved[column.name] for column in RESULT_COLUMNS))
             if set(result.slice.columns) <= set(order):
-                result.slice = Slice(sorted(result.slice, key=lambda pair: order.index(pair[0])))
+                result.slice = result.slice.in_order(order)
                 result.curves = {
                     name: Curve.from_bytes(b64decode(text))
                     for name, text in saved["curves"].items()
@@ -47,7 +54,7 @@ def read_results(path: Path, slice_by: Sequence[str]) -> dict[Slice, Result]:
                 results[result.slice] = result
     except OSError as error:
         raise InputError(f"baseline.file: cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(
             f"baseline.file: {path} is not a file that `rocwatch evaluate --save-baseline` wrote."
         ) from None

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT = "0001"
+FORMAT = "0002"
 """The newest migration."""
 
 
@@ -46,6 +46,10 @@ generations = sa.Table(
     _required("first_due", Instant),
     sa.Column("negative_label", sa.Text),
     sa.Column("judged_with", sa.Text),
+    sa.Column("measured_with", sa.JSON),
+    sa.Column("judge_from", Instant),
+    sa.Column("edited_after", Instant),
+    sa.Column("advised_window", Instant),
     sa.UniqueConstraint("monitor", "fingerprint"),
 )
 
@@ -60,6 +64,16 @@ monitors = sa.Table(
     _required("failures_in_a_row", sa.Integer),
     sa.Column("failing_since", Instant),
     sa.Column("last_error", sa.Text),
+    sa.Column("probed_at", Instant),
+)
+
+# The config that each monitor belongs to.
+owners = sa.Table(
+    "rocwatch_owners",
+    metadata,
+    _key("monitor", sa.Text),
+    _required("config", sa.Text),
+    sa.Column("settings", sa.Text),
 )
 
 revisions = sa.Table(
@@ -75,6 +89,8 @@ revisions = sa.Table(
     _required("versions", sa.JSON),
     _required("unknown_labels", sa.JSON),
     _required("repeated_ids", sa.BigInteger),
+    sa.Column("notes", sa.JSON),
+    _required("edits", sa.Integer, server_default="0"),
     sa.UniqueConstraint("generation_id", "window_start", "number"),
 )
 
@@ -86,6 +102,7 @@ windows = sa.Table(
     _required("revision_id", sa.ForeignKey(revisions.c.id)),
     _required("checked_at", Instant),
     _required("held", sa.Boolean),
+    sa.Column("last_read", sa.JSON),
 )
 
 results = sa.Table(
@@ -134,6 +151,8 @@ baselines = sa.Table(
     _required("size", sa.Integer),
     _required("members", sa.JSON),
     sa.Column("file_revision", sa.ForeignKey(revisions.c.id)),
+    sa.Column("applies_from", Instant),
+    sa.Column("notes", sa.JSON),
 )
 
 alerts = sa.Table(
@@ -155,6 +174,7 @@ alerts = sa.Table(
     _required("quiet", sa.Boolean),
     sa.Column("resolved_at", Instant),
     sa.Column("resolution", sa.Text),
+    sa.Column("setting", sa.Text),
     sa.Index("rocwatch_alerts_open", "monitor", "resolved_at"),
 )
 

@@ -1,47 +1,31 @@
 """The windows that a generation holds, and their revisions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.domain.results import Revision, main_version
+from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
 from monitor.domain.windows import Window
 from monitor.store.database import upsert
-from monitor.store.results import load_results, save_results
+from monitor.store.results import save_results
 from monitor.store.schema import revisions, windows
 
 FILE_NUMBER = 0
 """A baseline file's results are kept as a revision with this number, which no window has."""
 
 
-@dataclass(frozen=True)
-class StoredWindow:
-    """One revision of a window, without its results."""
-
-    window: Window
-    revision_id: int
-    number: int
-    read_at: datetime
-    slices: int
-    versions: dict[str, int]
-    unknown_labels: dict[str, int]
-    repeated_ids: int
-    checked_at: datetime
-    """When the source was last read for this window."""
-    held: bool
-    """Whether that reading was set aside because the source had lost rows."""
-
-    @property
-    def version(self) -> str | None:
-        return main_version(self.versions)
+_NOTES = ("unreadable_times", "eroded", "settings")
+_LAST_READ = ("tried_settings", "held_loss", "missing_since", "awaits_labels")
+"""The fields of `Revision` that are kept by name in JSON, with it and with its window."""
 
 
 def list_windows(
     db: sa.Connection, generation_id: int | None, newest: int | None = None
-) -> list[StoredWindow]:
+) -> list[Revision]:
     """Each window's current revision, oldest first; `newest` keeps only the last few."""
     return list(find_windows(db, generation_id, newest_first=True, limit=newest))[::-1]
 
@@ -54,7 +38,7 @@ def find_windows(
     *,
     newest_first: bool = False,
     limit: int | None = None,
-) -> Iterator[StoredWindow]:
+) -> Iterator[Revision]:
     """The current revision of each window that starts from `first` to `last`, both included."""
     start = windows.c.window_start
     query = (
@@ -62,12 +46,10 @@ def find_windows(
         .where(start >= first if first else sa.true(), start <= last if last else sa.true())
         .order_by(start.desc() if newest_first else start)
     )
-    return map(_stored, db.execute(query.limit(limit)).all())
+    return map(_revision, db.execute(query.limit(limit)).all())
 
 
-def list_revisions(
-    db: sa.Connection, generation_id: int | None, start: datetime
-) -> list[StoredWindow]:
+def list_revisions(db: sa.Connection, generation_id: int | None, start: datetime) -> list[Revision]:
     """Every revision of one window, oldest first."""
     same_window = sa.and_(
         revisions.c.generation_id == windows.c.generation_id,
@@ -75,66 +57,78 @@ def list_revisions(
         revisions.c.number != FILE_NUMBER,
     )
     query = _select(generation_id, same_window).where(windows.c.window_start == start)
-    return [_stored(row) for row in db.execute(query.order_by(revisions.c.number))]
+    return [_revision(row) for row in db.execute(query.order_by(revisions.c.number))]
 
 
-def load_revision(db: sa.Connection, stored: StoredWindow) -> Revision:
-    return Revision(
-        stored.window,
-        load_results(db, stored.revision_id),
-        stored.read_at,
-        stored.number,
-        stored.versions,
-        stored.unknown_labels,
-        stored.repeated_ids,
+def append_revision(
+    db: sa.Connection, generation_id: int, revision: Revision, results: Sequence[Result]
+) -> Revision:
+    """Store a revision with its results and curves, and make it current. It gains its id."""
+    row = {"generation_id": generation_id} | _row(
+        revision := replace(revision, slices=len(results))
     )
-
-
-def append_revision(db: sa.Connection, generation_id: int, revision: Revision) -> int:
-    """Store a revision with its results and curves, make it current, and return its id."""
-    start = revision.window.start
-    revision_id: int = db.execute(
-        sa.insert(revisions).returning(revisions.c.id),
-        {
-            "generation_id": generation_id,
-            "window_start": start,
-            "window_end": revision.window.end,
-            "number": revision.number,
-            "read_at": revision.read_at,
-            "slices": len(revision.results),
-            "versions": revision.versions,
-            "unknown_labels": revision.unknown_labels,
-            "repeated_ids": revision.repeated_ids,
-        },
-    ).scalar_one()
-    save_results(db, revision_id, revision.results)
+    revision_id: int = db.execute(sa.insert(revisions).returning(revisions.c.id), row).scalar_one()
+    save_results(db, revision_id, results)
+    revision = replace(revision, id=revision_id)
     if revision.number != FILE_NUMBER:
-        current = {"revision_id": revision_id, "checked_at": revision.read_at, "held": False}
-        upsert(db, windows, [{"generation_id": generation_id, "window_start": start} | current])
-    return revision_id
+        _make_current(db, generation_id, revision)
+    return revision
 
 
-def mark_checked(
-    db: sa.Connection, generation_id: int, start: datetime, at: datetime, held: bool
-) -> None:
-    """Record a reading that added no revision."""
-    db.execute(
-        sa.update(windows)
-        .where(windows.c.generation_id == generation_id, windows.c.window_start == start)
-        .values(checked_at=at, held=held)
+def append_file(
+    db: sa.Connection, generation_id: int, results: Sequence[Result], now: datetime
+) -> int:
+    """Store the results of a baseline file, and return the id that they are kept under."""
+    # A file has no dates, but each one needs a key of its own.
+    files = sa.select(sa.func.max(revisions.c.window_start)).where(
+        revisions.c.generation_id == generation_id, revisions.c.number == FILE_NUMBER
     )
+    key = (db.scalar(files) or datetime.fromtimestamp(0, UTC)) + timedelta(seconds=1)
+    revision = Revision(Window(key, key), now, now, FILE_NUMBER)
+    return append_revision(db, generation_id, revision, results).id
+
+
+def update_revision(db: sa.Connection, generation_id: int, revision: Revision) -> None:
+    """Record a read that added no revision."""
+    db.execute(sa.update(revisions).where(revisions.c.id == revision.id).values(_row(revision)))
+    _make_current(db, generation_id, revision)
+
+
+def _row(revision: Revision) -> dict[str, Any]:
+    columns = ("number", "read_at", "slices", "versions", "unknown_labels", "repeated_ids")
+    return {name: getattr(revision, name) for name in columns} | {
+        "window_start": revision.window.start,
+        "window_end": revision.window.end,
+        "notes": {name: getattr(revision, name) for name in _NOTES},
+    }
+
+
+def _make_current(db: sa.Connection, generation_id: int, revision: Revision) -> None:
+    row = {
+        "generation_id": generation_id,
+        "window_start": revision.window.start,
+        "revision_id": revision.id,
+        "checked_at": revision.checked_at,
+        "held": revision.held,
+        "last_read": {name: getattr(revision, name) for name in _LAST_READ},
+    }
+    upsert(db, windows, [row])
 
 
 def _select(
     generation_id: int | None, joined: sa.ColumnElement[bool]
 ) -> sa.Select[*tuple[Any, ...]]:
     return (
-        sa.select(revisions, windows.c.checked_at, windows.c.held)
+        sa.select(revisions, windows.c.checked_at, windows.c.last_read)
         .join_from(windows, revisions, joined)
         .where(windows.c.generation_id == generation_id)
     )
 
 
-def _stored(row: sa.Row[*tuple[Any, ...]]) -> StoredWindow:
-    revision_id, _, start, end, *rest = row
-    return StoredWindow(Window(start, end), revision_id, *rest)
+def _revision(row: sa.Row[*tuple[Any, ...]]) -> Revision:
+    fields = row._asdict()
+    fields |= (fields.pop("notes") or {}) | (fields.pop("last_read") or {})
+    if since := fields.get("missing_since"):
+        fields["missing_since"] = datetime.fromisoformat(since)
+    del fields["generation_id"]
+    return Revision(Window(fields.pop("window_start"), fields.pop("window_end")), **fields)

@@ -4,11 +4,12 @@ from datetime import date
 
 from monitor.config.model import Config, Monitor
 from monitor.domain.alerts import Alert
+from monitor.domain.revisions import Revision
 from monitor.store import owners
 from monitor.store.alerts import load_alert
 from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
-from monitor.store.windows import StoredWindow, find_windows
+from monitor.store.windows import find_windows
 
 
 class NotFound(Exception):
@@ -22,7 +23,7 @@ def find_monitor(config: Config, name: str) -> Monitor:
     raise NotFound(f"There is no monitor named {name!r}.")
 
 
-def find_window(db: Transaction, monitor: Monitor, day: date) -> StoredWindow:
+def find_window(db: Transaction, monitor: Monitor, day: date) -> Revision:
     """The stored window that holds this date."""
     # The window of a date at either end of the calendar would overflow it.
     if date.min.year < day.year < date.max.year:
@@ -36,6 +37,7 @@ def find_window(db: Transaction, monitor: Monitor, day: date) -> StoredWindow:
 
 def find_alert(db: Transaction, config: Config, alert_id: str) -> Alert:
     alert = load_alert(db, alert_id)
-    if alert and alert.monitor in owners.own_monitors(db, config):
+    shown = {monitor.name for monitor in config.monitors} | owners.own_monitors(db, config)
+    if alert and alert.monitor in shown:
         return alert
     raise NotFound(f"There is no alert with the id {alert_id!r}.")

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.config.model import Config
-from monitor.pipeline.run import run_monitor
+from monitor.pipeline.scheduled import run_monitor
 from monitor.store.alerts import find_alerts
 from monitor.store.database import Store
 from monitor.store.leases import Leases

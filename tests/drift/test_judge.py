@@ -1,6 +1,7 @@
 """Seeded properties of judging, on the product's own measuring and tracking."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,7 @@ import pytest
 from benchmarks.world import Model, Watcher, World
 from monitor.domain.batch import NEGATIVE, POSITIVE, Group
 from monitor.domain.slices import OVERALL, Slice
-from monitor.drift.judge import judge
-from monitor.drift.samples import restated_pr_auc
+from monitor.drift.stats.samples import restated_pr_auc
 
 SMALL = World(segments=3, channels=2, rows=8_000, prevalence=0.04)
 
@@ -19,11 +19,6 @@ def taught(world, seed, **settings):
     for week in range(8):
         watcher.see({week: watcher.measure(model.week())})
     return model, watcher
-
-
-def latest_verdicts(watcher):
-    newest = watcher.tracker.history.revision(watcher.tracker.history.starts[-1])
-    return judge(watcher.tracker.case(newest.window.start, newest.read_at)).verdicts
 
 
 def test_noise_alone_seldom_pages():
@@ -43,10 +38,10 @@ def test_drop_of_the_stated_detectable_size_is_mostly_caught_and_a_third_of_it_i
         for index, share in enumerate((1, 1 / 3)):
             model, watcher = taught(SMALL, seed)
             watcher.see({8: watcher.measure(model.week())})
-            drop = latest_verdicts(watcher)[channel]["roc_auc"].detectable * share
+            drop = watcher.verdicts[channel]["roc_auc"].detectable * share
             for week in range(9, 13):
                 watcher.see({week: watcher.measure(model.week(drop, "c2"))})
-            caught[index] += (channel, "roc_auc") in watcher.tracker.open
+            caught[index] += (channel, "roc_auc") in watcher.open
     assert caught[0] >= 14
     assert caught[1] <= 5
 
@@ -59,7 +54,7 @@ def test_the_broken_slices_are_the_causes_and_the_rest_are_echoes(broken):
     sick = [group for group in model.week(0.2) if set(group.cell) & set(broken)]
     watcher.see({8: watcher.measure(healthy + sick)})
 
-    alerts = watcher.tracker.open
+    alerts = watcher.open
     causes = [key for key, alert in alerts.items() if alert.cause is None]
     assert sorted((slice[0][1], metric) for slice, metric in causes) == [
         (name, "roc_auc") for name in broken
@@ -73,10 +68,9 @@ def test_new_fault_pages_although_a_milder_one_is_open_around_it():
     assert watcher.see({8: watcher.measure(model.week(0.05))})
     mild = [group for group in model.week(0.05) if "c4" not in group.cell]
     severe = [group for group in model.week(0.3) if "c4" in group.cell]
-    watcher.tracker.open = {
-        key: alert for key, alert in watcher.tracker.open.items() if key[0] == OVERALL
-    }
-    watcher.pager.hear(list(watcher.tracker.open.values()))
+    overall = {key: alert for key, alert in watcher.open.items() if key[0] == OVERALL}
+    watcher.state = replace(watcher.state, open=overall)
+    watcher.pager.hear(list(watcher.open.values()))
 
     new = watcher.see({9: watcher.measure(mild + severe)})
     assert Slice([("channel", "c4")]) in [alert.slice for alert in new if alert.cause is None]
@@ -90,13 +84,14 @@ def test_restated_pr_auc_matches_reweighting_the_rows():
     labels = np.concatenate(
         [np.full(len(group.scores), group.label == POSITIVE) for group in groups]
     )
-    overall = Watcher().measure(groups)[OVERALL]
+    overall = Watcher().measure(groups)
     for prevalence in (0.004, 0.03, 0.055, 0.3):
         weights = np.where(
             labels, prevalence / labels.mean(), (1 - prevalence) / (1 - labels.mean())
         )
         expected = average_precision_score(labels, scores, sample_weight=weights)
-        assert restated_pr_auc(overall, prevalence) == pytest.approx(expected, rel=0.05)
+        restated = restated_pr_auc(overall.pr_auc_by_odds, overall.value("prevalence"), prevalence)
+        assert restated[0] == pytest.approx(expected, rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -121,12 +116,8 @@ def test_degenerate_weeks_give_finite_verdicts_and_alerts(seed):
             if (size := random.choice([0, 0, 1, 2, 200] if label else [0, 0, 0, 3]))
         ]
         watcher.see({week: watcher.measure(groups)})
-        verdicts = [
-            each for by_metric in latest_verdicts(watcher).values() for each in by_metric.values()
-        ]
-        json.dumps(
-            [verdicts, [alert.evidence for alert in watcher.tracker.open.values()]], allow_nan=False
-        )
+        verdicts = [each for by_metric in watcher.verdicts.values() for each in by_metric.values()]
+        json.dumps([verdicts, [alert.evidence for alert in watcher.open.values()]], allow_nan=False)
         states |= {verdict.state for verdict in verdicts}
     assert "firing" in states
 
@@ -154,6 +145,6 @@ def test_old_fault_in_one_corner_is_not_blamed_for_a_new_one_everywhere():
     others = [group for group in model.week(0.1) if "s6" not in group.cell]
     watcher.see({11: watcher.measure(corner + others)})
 
-    causes = {slice for (slice, _), alert in watcher.tracker.open.items() if alert.cause is None}
+    causes = {slice for (slice, _), alert in watcher.open.items() if alert.cause is None}
     assert Slice([("segment", "s6")]) in causes
-    assert watcher.tracker.open[OVERALL, "roc_auc"].cause is None
+    assert watcher.open[OVERALL, "roc_auc"].cause is None

@@ -7,6 +7,7 @@ import numpy as np
 from monitor.config.measures import Measures
 from monitor.domain.batch import Batch, Group
 from monitor.domain.slices import OVERALL
+from monitor.measures.comparisons import compare
 from monitor.measures.window import measure
 
 F_LABELS, F_SCORES = [0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]
@@ -63,11 +64,14 @@ class Rows:
             )
         return Batch(("segment",) if sliced else (), groups, **fields)
 
-    def results(self, overrides=(), references=None, **measures):
-        return measure(self.batch(), Measures(**measures), overrides, references or {})
+    def results(self, overrides=(), precedents=None, baseline=None, **measures):
+        settings = Measures(**measures)
+        table = measure(self.batch(), settings, overrides, precedents or {})
+        return compare(table, baseline or {}, settings)
 
-    def overall(self, reference=None, **measures):
-        return self.results((), {OVERALL: reference} if reference else {}, **measures)[OVERALL]
+    def overall(self, baseline=None, precedent=None, **measures):
+        precedents, baseline = precedent and {OVERALL: precedent}, baseline and {OVERALL: baseline}
+        return self.results((), precedents, baseline, **measures)[OVERALL]
 
     def curve(self):
         return self.overall().curves[""]

@@ -13,7 +13,8 @@ from monitor.config.measures import Measures
 from monitor.domain.metrics import METRICS, family
 from monitor.domain.slices import Slice
 from monitor.errors import InputError
-from monitor.measures.reference import Reference
+from monitor.measures.comparisons import compare
+from monitor.measures.interface import Precedent
 from monitor.measures.window import measure
 from tests.measures.rows import EVERYTHING, Rows, awkward
 
@@ -23,8 +24,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 def with_everything(rows, **fields):
     past = awkward(0).curve()
     batch, measures = rows.batch(**fields), Measures(**EVERYTHING)
-    references = dict.fromkeys(measure(batch, Measures()), Reference(past, past, 0.5))
-    return measure(batch, measures, (), references)
+    slices = list(measure(batch, Measures()))
+    table = measure(batch, measures, (), dict.fromkeys(slices, Precedent(past, 0.5)))
+    return compare(table, dict.fromkeys(slices, past), measures)
 
 
 def comparable(results):
@@ -129,7 +131,8 @@ def test_each_class_takes_every_measure_and_its_own_threshold():
     rows = awkward(2)
     rows.others = {"0": 1 - rows.scores, "1": rows.scores}
     overrides = [Override(slice={"class": "1"}, threshold=0.3)]
-    results = measure(rows.batch(classes=("0", "1")), Measures(**EVERYTHING), overrides)
+    measures = Measures(**EVERYTHING)
+    results = compare(measure(rows.batch(classes=("0", "1")), measures, overrides), {}, measures)
     binary = replace(rows, others={}).results(**EVERYTHING | {"threshold": 0.3})
 
     assert results[Slice([("class", "0")])].value("threshold") == 0.5

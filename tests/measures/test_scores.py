@@ -5,7 +5,6 @@ from scipy.spatial.distance import jensenshannon
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
-from monitor.measures.reference import Reference
 from tests.measures.rows import Rows, awkward, calibrated
 
 
@@ -16,7 +15,7 @@ def past():
 
 @pytest.fixture(scope="module")
 def reference(past):
-    return Reference(baseline=past.curve())
+    return past.curve()
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -68,7 +67,7 @@ def test_score_drift_sees_rows_leave_a_score_that_nearly_all_shared():
     def rows(zeros):
         return Rows([0] * 2000, np.append(np.zeros(zeros), np.linspace(0.1, 1, 2000 - zeros)))
 
-    baseline = Reference(baseline=rows(1950).curve())
+    baseline = rows(1950).curve()
 
     assert rows(1950).overall(baseline, score_drift=True).value("psi") == 0
     assert rows(1000).overall(baseline, score_drift=True).value("psi") > 1

@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from monitor.config.judging import Override
 from monitor.domain.slices import OVERALL, Slice
-from monitor.measures.reference import Reference
+from monitor.measures.interface import Precedent
 from tests.measures.rows import EVERYTHING, F_LABELS, F_SCORES, Rows, awkward, calibrated
 
 seeds = pytest.mark.parametrize("seed", range(16))
@@ -111,12 +111,15 @@ def test_a_rule_that_no_threshold_serves_says_why():
 
 def test_advice_is_chosen_on_earlier_rows_and_scored_on_these():
     now = Rows([0, 1, 0, 1], [0.1, 0.2, 0.85, 0.9])
-    result = now.overall(Reference(recent=Rows(F_LABELS, F_SCORES).curve()), recommend={})
+    result = now.overall(precedent=Precedent(Rows(F_LABELS, F_SCORES).curve()), recommend={})
 
     assert result.value("advised_threshold") == 0.8
     assert (result.value("advised_precision"), result.value("advised_recall")) == (0.5, 0.5)
     assert now.overall(recommend={}).figures["advised_threshold"].reason == "no_history"
-    assert now.overall(Reference(advised=0.3), recommend={}).value("advised_threshold") == 0.3
+    assert (
+        now.overall(precedent=Precedent(advised=0.3), recommend={}).value("advised_threshold")
+        == 0.3
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,8 +132,8 @@ def test_advice_holds_through_noise_and_follows_a_real_change(rule):
         recent = calibrated(week, 8000)
         if week == 11:
             recent.scores = recent.scores / 5
-        reference = Reference(recent=recent.curve(), advised=history[-1])
-        result = Rows(F_LABELS, F_SCORES).overall(reference, **options)
+        precedent = Precedent(recent.curve(), advised=history[-1])
+        result = Rows(F_LABELS, F_SCORES).overall(precedent=precedent, **options)
         history.append(result.value("advised_threshold"))
 
     assert sum(old != new for old, new in pairwise(history[1:-1])) <= 1

@@ -9,6 +9,7 @@ from monitor.notify.announce import announce, announce_advice
 from monitor.notify.news import news
 from monitor.store import schema
 from monitor.store.outbox import delete_delivered, deliveries_of
+from monitor.store.owners import Owner, save_owner
 from tests.notify.desk import alert, echo_of, states
 
 on_both_stores = pytest.mark.parametrize("desk", ["sqlite", "postgres"], indirect=True)
@@ -79,6 +80,8 @@ def test_a_monitor_that_has_left_the_config_resolves(desk, hook):
     desk.configure({"url": hook.url}, monitors=["old"])
     old = desk.open(alert("chat", monitor="old"))
     desk.tick(monitor="old")
+    with desk.store.write() as db:
+        save_owner(db, "old", Owner.of(desk.config, desk.config.monitors[0]))
     desk.configure({"url": hook.url})
     desk.resolve(old)
     desk.tick(monitor="old")
@@ -235,5 +238,5 @@ def test_retention_keeps_the_undelivered_and_what_overtook_them(desk, hook):
         desk.tick()
     for days, left in [(-1, ["delivered", "refused", "delivered"]), (1, ["refused", "delivered"])]:
         with desk.store.write() as db:
-            delete_delivered(db, datetime.now(UTC) + timedelta(days=days))
+            delete_delivered(db, ["fraud"], datetime.now(UTC) + timedelta(days=days))
         assert desk.statuses == left

@@ -71,7 +71,7 @@ def test_retention_deletes_only_the_given_monitors_notifications(desk, other):
     other.tick(monitor="spam")
     desk.tick()
     with desk.store.write() as db:
-        delete_delivered(db, datetime.now(UTC) + timedelta(days=1), ["spam"])
+        delete_delivered(db, ["spam"], datetime.now(UTC) + timedelta(days=1))
 
     assert (other.statuses, desk.statuses) == ([], ["delivered"])
 

@@ -132,7 +132,7 @@ def test_purged_positives_are_held_where_missing_means_negative(site):
     site.sql("UPDATE predictions SET label = NULL")
     site.run(days=1)
     assert all(each["positives"] for each in site.overall())
-    assert site.pages() == []
+    assert site.pages() == [[("firing", None, "held_window")]]
 
 
 def test_pending_positives_do_not_fire_a_bare_estimate_either(site):

@@ -16,7 +16,7 @@ from monitor.errors import InputError, LeaseLost
 from monitor.store import schema
 from monitor.store.database import Store
 from monitor.store.leases import Leases
-from monitor.store.monitors import Status, load_status, save_status
+from monitor.store.monitors import MonitorStatus, load_status, save_status
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -69,7 +69,7 @@ def test_writer_that_was_paused_past_its_lease_cannot_commit(url):
         assert new.acquire("work")
 
         with pytest.raises(LeaseLost), paused.write() as db:
-            save_status(db, Status("fraud", failures=1))
+            save_status(db, MonitorStatus("fraud", failures=1))
         with store.read() as db:
             assert load_status(db, "fraud").failures == 0
 

@@ -17,7 +17,7 @@ import uvicorn
 from monitor.config.load import load_config
 from monitor.config.model import Config
 from monitor.domain.slices import Slice
-from monitor.pipeline.run import run_monitor
+from monitor.pipeline.scheduled import run_monitor
 from monitor.store.database import Store
 from monitor.store.leases import Leases
 from monitor.web.app import create_app

@@ -13,7 +13,7 @@ from monitor.domain.slices import OVERALL, Slice
 from monitor.domain.verdicts import UNDECIDED, Verdict
 from monitor.store import owners
 from monitor.store.alerts import save_alerts, save_silence
-from monitor.store.monitors import Status, load_status, save_status
+from monitor.store.monitors import MonitorStatus, load_status, save_status
 from monitor.store.results import save_verdicts
 from monitor.store.schema import snapshots
 from monitor.store.windows import list_windows
@@ -116,7 +116,7 @@ def test_deleted_curves_are_explained(own_site):
 def test_a_failing_monitor_comes_first_with_its_cause(own_site):
     with own_site.store.write() as db:
         save_status(
-            db, Status("unstarted", failing_since=datetime.now(UTC), last_error="No route.")
+            db, MonitorStatus("unstarted", failing_since=datetime.now(UTC), last_error="No route.")
         )
 
     text = own_site.page("/").text
@@ -129,7 +129,7 @@ def test_in_an_outage_every_page_says_so_and_since_when(own_site, tmp_path):
     fine = {OVERALL: {"roc_auc": Verdict("ok")}}
     with own_site.store.write() as db:
         status = load_status(db, "topics")
-        save_verdicts(db, list_windows(db, status.generation_id)[-1].revision_id, fine)
+        save_verdicts(db, list_windows(db, status.generation_id)[-1].id, fine)
     assert "as well as usual" in own_site.page("/monitor", name="topics").text
 
     with own_site.store.write() as db:
@@ -165,7 +165,7 @@ def test_a_new_reason_and_a_new_data_alert_need_only_their_tables(own_site, monk
     undecided = {OVERALL: {"roc_auc": Verdict("undecided", reason="new_reason")}}
     with own_site.store.write() as db:
         newest = list_windows(db, load_status(db, "topics").generation_id)[-1]
-        save_verdicts(db, newest.revision_id, undecided)
+        save_verdicts(db, newest.id, undecided)
         save_alerts(db, [replace(found, window_start=newest.window.start, evidence={"value": 3})])
 
     text = own_site.page("/monitor", name="topics").text

@@ -1,8 +1,8 @@
 """PagerDuty's Events API v2: one event for each incident that opens, grows or closes."""
 
-from typing import Any, get_args
+from typing import Any
 
-from monitor.config.judging import Severity
+from monitor.config.judging import SEVERITIES
 from monitor.notify.bodies.fitting import first_that_fit, monitor_url, shorten
 from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Item, Notice
@@ -45,7 +45,7 @@ def _trigger(notice: Notice, incident: str, base_url: str) -> dict[str, Any]:
         "payload": {
             "summary": _summary(notice.monitor, items),
             "source": notice.monitor,
-            "severity": min((item.severity for item in items), key=get_args(Severity).index),
+            "severity": min((item.severity for item in items), key=SEVERITIES.index),
             "timestamp": lead.starts_at,
             "class": lead.labels["metric"],
             "custom_details": {

@@ -8,10 +8,10 @@ from typing import Any
 from monitor.domain.alerts import Alert
 from monitor.domain.metrics import METRICS, family, title
 from monitor.domain.results import Figure
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.domain.windows import Calendar
 from monitor.store.history import Point
-from monitor.store.windows import StoredWindow
 from monitor.web import wording
 from monitor.web.charts.figure import OTHER_LINES, Chart, Trace, chart, line, marks, plain, rounded
 
@@ -21,9 +21,7 @@ _STATE_MARKS = {"firing": ("diamond", 10), "watch": ("triangle-up", 9), "undecid
 class Trends:
     """Draws on one stretch of windows. Where a slice is absent, its line has a gap."""
 
-    def __init__(
-        self, calendar: Calendar, windows: Sequence[StoredWindow], shown: StoredWindow
-    ) -> None:
+    def __init__(self, calendar: Calendar, windows: Sequence[Revision], shown: Revision) -> None:
         self._calendar, self._windows, self._shown = calendar, windows, shown
         self._dates = [self._date(each.window.start) for each in windows]
 
@@ -67,8 +65,8 @@ class Trends:
         return self._calendar.local(start).date().isoformat()
 
     def _align(self, points: Sequence[Point]) -> list[Point | None]:
-        by_revision = {point.stored.revision_id: point for point in points}
-        return [by_revision.get(each.revision_id) for each in self._windows]
+        by_revision = {point.stored.id: point for point in points}
+        return [by_revision.get(each.id) for each in self._windows]
 
     def _line(
         self, name: str, style: tuple[str, str, float], points: Sequence[Point | None], metric: str

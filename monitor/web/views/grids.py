@@ -78,7 +78,7 @@ def timeline(context: PageContext, rows: Sequence[SliceRow], metric: str) -> Tim
     if len(broad) < 2 or len(windows) < 2:
         return None
     kept = sorted(broad, key=lambda row: (bool(row.slice), urgency(row, metric)))[:_STRIPS]
-    revision_ids = [each.revision_id for each in windows]
+    revision_ids = [each.id for each in windows]
     found = slice_rows(context.db, revision_ids, [row.id for row in kept])
     by_place = {(row.slice, row.revision_id): row for row in found}
     down = sorted((row.slice for row in kept), key=Slice.sort_key)

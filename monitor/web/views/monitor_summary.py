@@ -13,7 +13,7 @@ from monitor.domain.verdicts import STATES, Verdict
 from monitor.store.alerts import active_silences, open_alerts
 from monitor.store.database import Transaction
 from monitor.store.history import Point, slice_history
-from monitor.store.monitors import Status, load_status
+from monitor.store.monitors import MonitorStatus, load_status
 from monitor.store.windows import find_windows
 
 MONITOR_STATES = ("failing", "firing", "watch", "undecided", "new", "ok")
@@ -30,7 +30,7 @@ def worst_state(verdicts: Iterable[Verdict]) -> str | None:
 @dataclass(frozen=True)
 class MonitorSummary:
     monitor: Monitor
-    status: Status
+    status: MonitorStatus
     recent: list[Point]
     """Overall, in the last few windows."""
     alerts: list[Alert]

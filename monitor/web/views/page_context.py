@@ -6,12 +6,13 @@ from functools import cached_property
 
 from monitor.domain.alerts import Alert, fingerprint
 from monitor.domain.baselines import Baseline
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.store.alerts import spells_of
 from monitor.store.baselines import load_baseline
 from monitor.store.database import Transaction
 from monitor.store.history import Point, slice_history
-from monitor.store.windows import StoredWindow, find_windows
+from monitor.store.windows import find_windows
 from monitor.web.charts.trends import Trends
 from monitor.web.views.monitor_summary import MonitorSummary
 
@@ -26,7 +27,7 @@ class PageContext:
         self,
         db: Transaction,
         summary: MonitorSummary,
-        shown: StoredWindow | None = None,
+        shown: Revision | None = None,
         dated: bool = True,
     ) -> None:
         self.db, self.summary, self.dated = db, summary, dated

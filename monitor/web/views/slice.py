@@ -7,11 +7,12 @@ from monitor.domain.alerts import Alert
 from monitor.domain.curves import Curve
 from monitor.domain.metrics import HEADLINE, METRICS, family
 from monitor.domain.results import Result
+from monitor.domain.revisions import Revision
 from monitor.domain.slices import CLASS_COLUMN, Slice
 from monitor.measures.pooling import pool
 from monitor.store.history import Point, slice_history
 from monitor.store.results import load_curves
-from monitor.store.windows import StoredWindow, find_windows, list_revisions
+from monitor.store.windows import find_windows, list_revisions
 from monitor.web import wording
 from monitor.web.charts.curves import curve_charts, reliability_chart, score_chart
 from monitor.web.charts.figure import Chart
@@ -46,7 +47,7 @@ class SliceView:
     alerts: list[Alert]
     trends: dict[str, Chart | None]
     """By metric. A file has no time to chart."""
-    against: StoredWindow | None
+    against: Revision | None
     curves: tuple[Chart, Chart] | None = None
     slider: dict[str, Any] | None = None
     comparison_note: str = ""
@@ -58,9 +59,7 @@ class SliceView:
     rules = RULES
 
 
-def slice_view(
-    context: PageContext, slice_id: str, against: StoredWindow | None = None
-) -> SliceView:
+def slice_view(context: PageContext, slice_id: str, against: Revision | None = None) -> SliceView:
     """The curves lie over those of `against`, or else over the baseline's."""
     history = slice_history(context.db, context.charted, [slice_id])
     if not history:
@@ -83,13 +82,13 @@ def slice_view(
 
 
 def _add_curves(view: SliceView, context: PageContext, result: Result) -> None:
-    challengers = _curves(context, context.shown.revision_id, view.slice)
+    challengers = _curves(context, context.shown.id, view.slice)
     own = challengers.pop("", None)
     if own is None:
         return
     if view.against:
         label = wording.window_label(view.against.window.start, context.calendar)
-        other = _curves(context, view.against.revision_id, view.slice).get("")
+        other = _curves(context, view.against.id, view.slice).get("")
     else:
         label, other = "Baseline", _baseline_curve(context, view.slice)
     compared = (label, other) if other else None
@@ -141,7 +140,7 @@ def _baseline_curve(context: PageContext, slice: Slice) -> Curve | None:
     if not starts:
         return None
     stretch = find_windows(context.db, context.generation_id, starts[0], starts[-1])
-    members = [each.revision_id for each in stretch if each.window.start in starts]
+    members = [each.id for each in stretch if each.window.start in starts]
     curves = [curve for each in members if (curve := _curves(context, each, slice).get(""))]
     return pool(curves) if curves else None
 

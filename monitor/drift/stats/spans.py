@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.drift.case import SPANS
-from monitor.drift.norms import Norm
-from monitor.drift.samples import Samples, dispersion
-from monitor.drift.scales import Scale, sigmas
+from monitor.drift.stats.baseline import BaselineStatistics
+from monitor.drift.stats.samples import Samples, dispersion
+from monitor.drift.stats.transforms import Transform, sigmas
+
+SPANS = (1, 2, 4)
+"""The numbers of windows over which evidence adds up."""
 
 _ENDS = [span - 1 for span in SPANS]
 _CLEARLY = 2.5
@@ -31,21 +33,23 @@ class Spans(NamedTuple):
     """By side: whether the span stops short of any window that the slice has recovered from."""
 
 
-def add_up(scale: Scale, samples: Samples, norm: Norm) -> Spans:
+def add_up(transform: Transform, samples: Samples, baseline: BaselineStatistics) -> Spans:
     """`samples` has the newest window first."""
     size = samples.size.cumsum(axis=1)
     value = (samples.size * samples.value).cumsum(axis=1) / size
-    seen, expected = (term.cumsum(axis=1) for term in samples.scatter(scale))
-    spread = dispersion(scale, seen + norm.seen[:, None], expected + norm.expected[:, None])
+    seen, expected = (term.cumsum(axis=1) for term in samples.scatter(transform))
+    spread = dispersion(
+        transform, seen + baseline.seen[:, None], expected + baseline.expected[:, None]
+    )
 
     older, older_size = samples.value[:, 1:], samples.size[:, 1:]
     newer, newer_size = value[:, :-1], size[:, :-1]
     trials = older_size * size[:, 1:] / newer_size / spread[:, 1:]
-    gap = scale.forward(older) - scale.forward(newer)
-    beyond_wobble = gap**2 > _CLEARLY**2 * norm.wobble[:, None]
+    gap = transform.forward(older) - transform.forward(newer)
+    beyond_variation = gap**2 > _CLEARLY**2 * baseline.tau_squared[:, None]
     unbroken = {}
     for side in (-1, 1):
-        worse = (sigmas(scale, older, value[:, 1:], trials, side) > _CLEARLY) & beyond_wobble
+        worse = (sigmas(transform, older, value[:, 1:], trials, side) > _CLEARLY) & beyond_variation
         unbroken[side] = np.insert(worse.cumsum(axis=1) == 0, 0, True, axis=1)[:, _ENDS]
 
     reach = np.where(samples.size > 0, np.arange(1.0, SPANS[-1] + 1), 1.0)

@@ -1,58 +1,53 @@
 """Turns verdicts into findings that explain themselves."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from monitor.domain.curves import Curve
+from monitor.domain.alerts import AlertKey
 from monitor.domain.metrics import title
 from monitor.domain.results import DIAGNOSES, Result
-from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.slices import OVERALL
 from monitor.domain.verdicts import Verdict
-from monitor.drift.case import Case, Key
-from monitor.drift.causes import find_echoes
+from monitor.drift.echoes import find_echoes
+from monitor.drift.evaluation import Evaluation
 from monitor.drift.findings import Clear, Findings, Firing, Keep
-from monitor.drift.judge import Judgement
+from monitor.drift.inputs import DriftInput
 from monitor.drift.mix import mix_effect
 
-Curves = Callable[[], Mapping[Slice, Mapping[str, Curve]]]
-"""Gives the judged window's curves, which only a move overall needs."""
 
-
-def drift_findings(case: Case, judgement: Judgement, curves: Curves) -> Findings:
+def drift_findings(inputs: DriftInput, evaluation: Evaluation) -> Findings:
     findings: Findings = {}
-    firing: dict[Key, Verdict] = {}
-    for slice, verdicts in judgement.verdicts.items():
+    firing: dict[AlertKey, Verdict] = {}
+    for slice, verdicts in evaluation.verdicts.items():
         for metric, verdict in verdicts.items():
             if verdict.state == "firing":
                 firing[slice, metric] = verdict
-            elif verdict.state == "ok" and (slice, metric) in case.open:
-                window = case.monitor.window.calendar.describe(case.revision.window.start)
-                value = _show(metric, case.revision.results[slice].value(metric))
+            elif verdict.state == "ok" and (slice, metric) in inputs.open:
+                window = inputs.monitor.window.calendar.describe(inputs.revision.window.start)
+                value = _show(metric, inputs.table[slice].value(metric))
                 findings[slice, metric] = Clear(note=f"It is back to {value} in {window}.")
-            elif verdict.state != "undecided":
-                findings[slice, metric] = _CLEAR if verdict.state == "ok" else _KEEP
-    kept = [key for key in case.open if findings.get(key) is _KEEP]
-    causes = _causes(firing, kept, judgement)
+            elif verdict.state == "watch" and (slice, metric) in inputs.open:
+                findings[slice, metric] = Keep()
+    kept = [key for key, finding in findings.items() if isinstance(finding, Keep)]
+    causes = _causes(firing, kept, evaluation)
     for key, verdict in firing.items():
-        mix = mix_effect(case, key[1], curves()) if key[0] == OVERALL else None
-        findings[key] = _firing(case, key, verdict, causes.get(key), mix)
+        mix = mix_effect(inputs, key[1]) if key[0] == OVERALL else None
+        findings[key] = _firing(inputs, key, verdict, causes.get(key), mix)
     return findings
 
 
-_CLEAR, _KEEP = Clear(), Keep()
-
-
-def _causes(firing: dict[Key, Verdict], kept: list[Key], judgement: Judgement) -> dict[Key, Key]:
-    causes: dict[Key, Key] = {}
+def _causes(
+    firing: dict[AlertKey, Verdict], kept: list[AlertKey], evaluation: Evaluation
+) -> dict[AlertKey, AlertKey]:
+    causes: dict[AlertKey, AlertKey] = {}
     alerting = [*firing, *kept]
     for metric in {metric for _, metric in firing}:
         spans = {
-            slice: judgement.verdicts[slice][name].span
+            slice: evaluation.verdicts[slice][name].span
             for slice, name in alerting
             if name == metric
         }
-        echoes = find_echoes(spans, judgement.moves[metric])
+        echoes = find_echoes(spans, evaluation.moves[metric])
         causes |= {(echo, metric): (cause, metric) for echo, cause in echoes.items()}
     # A worse ranking lowers both areas, and that is one fault.
     ranking = sorted(
@@ -69,9 +64,11 @@ def _causes(firing: dict[Key, Verdict], kept: list[Key], judgement: Judgement) -
     return causes
 
 
-def _firing(case: Case, key: Key, verdict: Verdict, cause: Key | None, mix: float | None) -> Firing:
+def _firing(
+    inputs: DriftInput, key: AlertKey, verdict: Verdict, cause: AlertKey | None, mix: float | None
+) -> Firing:
     slice, metric = key
-    result, value = case.revision.results[slice], verdict.value
+    result, value = inputs.table[slice], verdict.value
     assert value is not None
     fell = verdict.lower_bound is not None and value < verdict.lower_bound
     bound = verdict.lower_bound if fell else verdict.upper_bound
@@ -87,7 +84,7 @@ def _firing(case: Case, key: Key, verdict: Verdict, cause: Key | None, mix: floa
         "rows": result.rows,
         "positives": result.positives,
         "diagnoses": list(result.diagnoses),
-        "version": case.revision.version,
+        "version": inputs.revision.version,
     }
     if mix is not None and verdict.baseline is not None and figure.value is not None:
         evidence |= {"mix": mix, "within": figure.value - verdict.baseline - mix}
@@ -99,9 +96,9 @@ def _firing(case: Case, key: Key, verdict: Verdict, cause: Key | None, mix: floa
     is_rollup = cause is not None and cause[0] != slice and cause[0].within(slice)
     return Firing(
         summary=f"{title(metric)} {where} {'fell' if fell else 'rose'}{origin} to {show(value)}",
-        description=" ".join(_sentences(case, result, metric, verdict, evidence, cause)),
-        window_start=case.revision.window.start,
-        since=case.recent[verdict.span - 1].window.start,
+        description=" ".join(_sentences(inputs, result, metric, verdict, evidence, cause)),
+        window_start=inputs.revision.window.start,
+        since=inputs.starts[verdict.span - 1],
         evidence=evidence,
         cause=cause,
         quiet=cause is not None and not is_rollup and not verdict.written,
@@ -113,16 +110,16 @@ def _show(metric: str, number: float | None) -> str:
 
 
 def _sentences(
-    case: Case,
+    inputs: DriftInput,
     result: Result,
     metric: str,
     verdict: Verdict,
     evidence: dict[str, Any],
-    cause: Key | None,
+    cause: AlertKey | None,
 ) -> list[str]:
     show = partial(_show, metric)
-    calendar, figure = case.monitor.window.calendar, result.figures[metric]
-    window, interval = calendar.describe(case.revision.window.start), ""
+    calendar, figure = inputs.monitor.window.calendar, result.figures[metric]
+    window, interval = calendar.describe(inputs.revision.window.start), ""
     if figure.low is not None:
         interval = f" (95% interval {show(figure.low)} to {show(figure.high)})"
     plural = "" if result.positives == 1 else "s"
@@ -145,7 +142,7 @@ def _sentences(
             f"A change in the mix of slices moved it by {show(evidence['mix'])}, "
             f"and change inside them by {show(evidence['within'])}."
         )
-    versions = [revision.version for revision in case.recent]
+    versions = [inputs.history.revisions[start].version for start in inputs.starts]
     earlier = next((version for version in versions if version != versions[0]), None)
     if versions[0] is not None and earlier is not None:
         sentences.append(f"The model version changed from {earlier} to {versions[0]}.")

@@ -6,8 +6,8 @@ from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
 from monitor.domain.slices import Slice
-from monitor.drift.case import SPANS
-from monitor.drift.judge import Moves
+from monitor.drift.evaluation import Moves
+from monitor.drift.stats.spans import SPANS
 
 _CLEARLY = 3.0
 _MUCH_WORSE = 1.5

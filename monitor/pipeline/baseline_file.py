@@ -1,10 +1,13 @@
 """Measures a baseline file."""
 
+from collections.abc import Mapping
+from math import isclose
 from pathlib import Path
 
 from monitor.config.model import Monitor
+from monitor.domain.metrics import HEADLINE
 from monitor.domain.results import Result
-from monitor.domain.slices import Slice
+from monitor.domain.slices import OVERALL, Slice
 from monitor.measures.window import measure
 from monitor.store.saved_results import SUFFIX, read_results
 
@@ -23,4 +26,12 @@ def baseline_results(monitor: Monitor, path: Path) -> dict[Slice, Result]:
     numeric = [*scores, *filter(None, [columns.weight])]
     frame = read_file(path, [*numeric, columns.label, *monitor.slice_by], numeric)
     batch = batch_from_frame(frame, columns, monitor.slice_by, monitor.labels)
-    return measure(batch, measures, monitor.overrides)
+    return {each.slice: each for each in measure(batch, measures, monitor.overrides).results()}
+
+
+def has_same_figures(one: Mapping[Slice, Result], other: Mapping[Slice, Result]) -> bool:
+    """Whether two files' results are of the same rows, going by the figures overall."""
+    if OVERALL not in one or OVERALL not in other:
+        return False
+    a, b = one[OVERALL], other[OVERALL]
+    return a.rows == b.rows and all(isclose(a.value(m) or 0, b.value(m) or 0) for m in HEADLINE)

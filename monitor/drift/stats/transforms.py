@@ -17,7 +17,7 @@ def _angle(share: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Transform:
     forward: Map
     back: Map
     slope: Map
@@ -33,14 +33,14 @@ class Scale:
     """The variance to expect of a share, as a multiple of the binomial's, before any is seen."""
 
 
-_PLAIN = Scale(
+_PLAIN = Transform(
     forward=lambda value: value,
     back=lambda value: value,
     slope=np.ones_like,
     tolerated=lambda base, side: base + side * 0.2 * abs(base),
     share=False,
 )
-_SHARE = Scale(
+_SHARE = Transform(
     forward=_angle,
     back=lambda angle: np.sin(np.clip(angle, 0, np.pi / 2)) ** 2,
     slope=lambda share: 0.5 / np.sqrt(share * (1 - share)),
@@ -58,7 +58,7 @@ _SPECIAL = {
         dispersion=1 / 3,
     ),
     "pr_auc": replace(_SHARE, tolerated=_PLAIN.tolerated),
-    "prevalence": Scale(
+    "prevalence": Transform(
         forward=special.logit,
         back=special.expit,
         slope=lambda share: 1 / (share * (1 - share)),
@@ -68,17 +68,17 @@ _SPECIAL = {
 }
 
 
-def scale_of(metric: str) -> Scale:
+def transform_of(metric: str) -> Transform:
     return _SPECIAL.get(metric) or (_SHARE if METRICS[family(metric)].share else _PLAIN)
 
 
-def sigmas(scale: Scale, value: Floats, null: Floats, trials: Floats, side: int) -> Floats:
+def sigmas(transform: Transform, value: Floats, null: Floats, trials: Floats, side: int) -> Floats:
     """How many standard errors the value lies beyond `null` on that side.
 
     `trials` is the sample size divided by the dispersion. A share must pass two tests: the
     arcsine test allows for the long tail of an AUC, and the exact binomial for small counts.
     """
-    if not scale.share:
+    if not transform.share:
         return side * (value - null) * np.sqrt(trials)
     if side < 0:
         value, null = 1 - value, 1 - null

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.drift.case import SPANS
-from monitor.drift.norms import Norm, variance_of_mean
-from monitor.drift.scales import Scale, sigmas
-from monitor.drift.spans import Spans
+from monitor.drift.stats.baseline import BaselineStatistics, variance_of_mean
+from monitor.drift.stats.spans import SPANS, Spans
+from monitor.drift.stats.transforms import Transform, sigmas
 
 _POWER = 0.84
 """Standard errors beyond the line at which a move is caught four times in five."""
@@ -44,9 +43,9 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
-    scale: Scale
-    norm: Norm
+class BoundTest:
+    transform: Transform
+    baseline: BaselineStatistics
     spans: Spans
     z: Floats
     """The standard errors that a move must beat."""
@@ -55,7 +54,7 @@ class Trial:
 
     def run(self, limits: Limits, side: int, doubt: Floats | float) -> Outcome:
         """`doubt` is how far labels that are still pending could bring the value back."""
-        norm, spans = self.norm, self.spans
+        baseline, spans = self.baseline, self.spans
         allowance = self._allowance(spans.windows, limits, self.t)
         relative = self._relative_limit(limits, allowance, side)
         bound = side * np.minimum(side * relative, side * limits.absolute)
@@ -64,13 +63,17 @@ class Trial:
         value = spans.value - side * (spans.error + doubt)
         surely_past = is_past(value, bound, side)
         trials = spans.size / spans.dispersion
-        past_absolute = sigmas(self.scale, value, limits.absolute, trials, side) > self.z
+        past_absolute = sigmas(self.transform, value, limits.absolute, trials, side) > self.z
 
-        value = value - side * norm.error
-        pooled = (value * spans.size + norm.value * norm.size) / (spans.size + norm.size)
-        observed = sigmas(self.scale, value, pooled, trials * (1 + spans.size / norm.size), side)
+        value = value - side * baseline.error
+        pooled = (value * spans.size + baseline.value * baseline.size) / (
+            spans.size + baseline.size
+        )
+        observed = sigmas(
+            self.transform, value, pooled, trials * (1 + spans.size / baseline.size), side
+        )
         move = self._move(value, trials)
-        collapsed = move > abs(self._move(self.scale.collapsed(norm.value, side)))
+        collapsed = move > abs(self._move(self.transform.collapsed(baseline.value, side)))
         excused = np.where(
             collapsed, self._allowance(spans.windows, limits, _COLLAPSE_T), allowance
         )
@@ -83,43 +86,49 @@ class Trial:
 
     def detectable(self, limits: Limits, side: int) -> Floats:
         """The smallest lasting move from the baseline that the longest span would usually catch."""
-        scale, norm = self.scale, self.norm
-        windows = np.full_like(norm.value, SPANS[-1])
+        transform, baseline = self.transform, self.baseline
+        windows = np.full_like(baseline.value, SPANS[-1])
         size = self.spans.size[:, :1] * windows
-        shape = norm.value * (1 - norm.value) if scale.share else 1
-        unit = np.nan_to_num(self.spans.dispersion[:, -1:] * shape * scale.slope(norm.value) ** 2)
-        sampling = unit / size + unit / norm.size
+        shape = baseline.value * (1 - baseline.value) if transform.share else 1
+        unit_variance = np.nan_to_num(
+            self.spans.dispersion[:, -1:] * shape * transform.slope(baseline.value) ** 2
+        )
+        sampling = unit_variance / size + unit_variance / baseline.size
         allowance = self._allowance(windows, limits, self.t)
 
         def distance(limit: Floats) -> Floats:
-            move = side * (scale.forward(limit) - scale.forward(norm.value))
+            move = side * (transform.forward(limit) - transform.forward(baseline.value))
             return np.where(np.isfinite(limit), move, np.inf)
 
         noise = self.z * np.sqrt(sampling)
         collapse = np.maximum(
-            distance(scale.collapsed(norm.value, side)),
+            distance(transform.collapsed(baseline.value, side)),
             np.hypot(noise, self._allowance(windows, limits, _COLLAPSE_T)),
         )
         confirming = np.minimum(np.hypot(noise, allowance), collapse)
         line = np.minimum(
             np.maximum(confirming, distance(self._relative_limit(limits, allowance, side))),
-            distance(limits.absolute) + self.z * np.sqrt(unit / size),
+            distance(limits.absolute) + self.z * np.sqrt(unit_variance / size),
         )
-        needed = line + _POWER * np.sqrt(sampling + norm.wobble * variance_of_mean(windows))
-        move = abs(scale.back(scale.forward(norm.value) + side * needed) - norm.value)
+        needed = line + _POWER * np.sqrt(
+            sampling + baseline.tau_squared * variance_of_mean(windows)
+        )
+        move = abs(
+            transform.back(transform.forward(baseline.value) + side * needed) - baseline.value
+        )
         return np.where(np.isfinite(needed) & (needed > 0), move, np.nan)[:, 0]
 
     def _allowance(self, windows: Floats, limits: Limits, t: Floats | float) -> Floats:
         """How far the baseline's own variation could move a span. A written bound gets none."""
-        share = variance_of_mean(windows) + variance_of_mean(np.maximum(self.norm.windows, 1))
-        allowance = np.where(np.isinf(t), np.inf, t * np.sqrt(self.norm.wobble * share))
+        share = variance_of_mean(windows) + variance_of_mean(np.maximum(self.baseline.windows, 1))
+        allowance = np.where(np.isinf(t), np.inf, t * np.sqrt(self.baseline.tau_squared * share))
         return np.where(limits.learnt, allowance, 0.0)
 
     def _relative_limit(self, limits: Limits, allowance: Floats, side: int) -> Floats:
-        scale, base = self.scale, self.norm.value
-        widened = side * scale.back(scale.forward(base) + side * allowance)
-        capped = np.minimum(widened, side * scale.collapsed(base, side))
-        learnt = side * np.maximum(capped, side * scale.tolerated(base, side))
+        transform, base = self.transform, self.baseline.value
+        widened = side * transform.back(transform.forward(base) + side * allowance)
+        capped = np.minimum(widened, side * transform.collapsed(base, side))
+        learnt = side * np.maximum(capped, side * transform.tolerated(base, side))
         return np.where(limits.learnt & np.isfinite(base), learnt, limits.relative)
 
     def _move(self, value: Floats, trials: Floats | None = None) -> Floats:
@@ -127,9 +136,9 @@ class Trial:
 
         With `trials`, a share of 0 counts as half a case, so that it is far but not endlessly so.
         """
-        if trials is not None and self.scale.share:
+        if trials is not None and self.transform.share:
             value = np.clip(value, 0.5 / (trials + 1), 1 - 0.5 / (trials + 1))
-        move = abs(self.scale.forward(value) - self.scale.forward(self.norm.value))
+        move = abs(self.transform.forward(value) - self.transform.forward(self.baseline.value))
         return np.where(np.isinf(value), np.inf, move)
 
 

@@ -8,11 +8,11 @@ from scipy import special
 
 from monitor.domain.batch import Floats
 from monitor.domain.metrics import HEADLINE
-from monitor.drift.case import SPANS
+from monitor.drift.stats.spans import SPANS
 
 _ROC_AUC_SHARES = 4
 """ROC-AUC gets this many shares of the budget, and every other bounded figure gets one."""
-_WOBBLE_TESTS = 8
+_VARIATION_TESTS = 8
 """Slices rise and fall together, so their variation spends the budget like a few tests, not all."""
 _LEAST_FREEDOM = 10
 """With fewer degrees of freedom, a short baseline's chance variation would hide large drops."""
@@ -39,5 +39,5 @@ def critical_z(budget: Floats, judged: np.ndarray, levels: Sequence[str]) -> Flo
 def critical_t(metric: str, budget: Floats, windows: Floats) -> Floats:
     """Student's t, because the variation is estimated from so few windows."""
     least = _LEAST_FREEDOM if metric in HEADLINE else _LEAST_FREEDOM_OF_OTHERS
-    t: Floats = -special.stdtrit(np.maximum(windows - 1, least), budget / _WOBBLE_TESTS)
+    t: Floats = -special.stdtrit(np.maximum(windows - 1, least), budget / _VARIATION_TESTS)
     return t

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.drift.samples import Samples, dispersion
-from monitor.drift.scales import Scale
+from monitor.drift.stats.samples import Samples, dispersion
+from monitor.drift.stats.transforms import Transform
 
 PERSISTENCE = 0.5
 """The autocorrelation assumed of the variation. A few windows cannot estimate it, and assuming
@@ -18,7 +18,7 @@ _MARGIN = 1.0
 _INCIDENT_SIGMAS = 6.0
 
 
-class Norm(NamedTuple):
+class BaselineStatistics(NamedTuple):
     """Each array has an entry for each slice."""
 
     value: Floats
@@ -30,23 +30,27 @@ class Norm(NamedTuple):
     expected: Floats
     """`seen` and `expected` are the sums of `Samples.scatter`."""
     windows: Floats
-    wobble: Floats
+    tau_squared: Floats
     """The variance from window to window that sampling does not explain, on the figure's scale."""
 
 
-def learn_norm(scale: Scale, samples: Samples, levels: Sequence[str]) -> Norm:
+def baseline_statistics(
+    transform: Transform, samples: Samples, levels: Sequence[str]
+) -> BaselineStatistics:
     """`levels` names each slice's level."""
-    samples = _without_incident(scale, samples)
+    samples = _without_incident(transform, samples)
     size = samples.size.sum(axis=1)
-    seen, expected = (term.sum(axis=1) for term in samples.scatter(scale))
+    seen, expected = (term.sum(axis=1) for term in samples.scatter(transform))
     pooled = (samples.size * samples.value).sum(axis=1) / size
-    unit = dispersion(scale, seen, expected) * (pooled * (1 - pooled) if scale.share else 1)
+    unit_variance = dispersion(transform, seen, expected) * (
+        pooled * (1 - pooled) if transform.share else 1
+    )
     windows = (samples.size > 0).sum(axis=1).astype(float)
-    wobble = _wobble(scale, samples, pooled, unit, windows, np.array(levels))
+    tau_squared = _tau_squared(transform, samples, pooled, unit_variance, windows, np.array(levels))
     # The more the windows vary, the more equally they count: one storm must not set the level.
-    spread = np.nan_to_num(wobble / scale.slope(pooled) ** 2 / unit)
+    spread = np.nan_to_num(tau_squared / transform.slope(pooled) ** 2 / unit_variance)
     weights = samples.size / (1 + samples.size * spread[:, None])
-    return Norm(
+    return BaselineStatistics(
         value=(weights * samples.value).sum(axis=1) / weights.sum(axis=1),
         size=size,
         error=samples.error.max(axis=1),
@@ -54,7 +58,7 @@ def learn_norm(scale: Scale, samples: Samples, levels: Sequence[str]) -> Norm:
         seen=seen,
         expected=expected,
         windows=windows,
-        wobble=wobble,
+        tau_squared=tau_squared,
     )
 
 
@@ -66,7 +70,7 @@ def variance_of_mean(windows: Floats) -> Floats:
     ) ** 2
 
 
-def _without_incident(scale: Scale, samples: Samples) -> Samples:
+def _without_incident(transform: Transform, samples: Samples) -> Samples:
     """Drops a window that lies far from the others, if they agree with each other.
 
     Taken for normal variation, one healed incident would blind the monitor for good.
@@ -80,11 +84,11 @@ def _without_incident(scale: Scale, samples: Samples) -> Samples:
     rest, freedom = of_others(size), (size > 0).sum(axis=1, keepdims=True) - 2
     mean = of_others(size * value) / rest
     scatter = of_others(size * value**2) - rest * mean**2
-    unit = dispersion(scale, *map(of_others, samples.scatter(scale)))
-    unit = unit * (mean * (1 - mean) if scale.share else 1)
-    variance = (1 / size + 1 / rest) * np.maximum(unit, scatter / freedom)
+    unit_variance = dispersion(transform, *map(of_others, samples.scatter(transform)))
+    unit_variance = unit_variance * (mean * (1 - mean) if transform.share else 1)
+    variance = (1 / size + 1 / rest) * np.maximum(unit_variance, scatter / freedom)
     is_far = (value - mean) ** 2 > _INCIDENT_SIGMAS**2 * variance
-    others_agree = (freedom >= 2) & (scatter / unit < _past_chance(freedom))
+    others_agree = (freedom >= 2) & (scatter / unit_variance < _past_chance(freedom))
     return samples._replace(size=np.where(is_far & others_agree, 0.0, size))
 
 
@@ -94,8 +98,13 @@ def _past_chance(freedom: Floats) -> Floats:
     return limit
 
 
-def _wobble(
-    scale: Scale, samples: Samples, mean: Floats, unit: Floats, windows: Floats, levels: np.ndarray
+def _tau_squared(
+    transform: Transform,
+    samples: Samples,
+    mean: Floats,
+    unit_variance: Floats,
+    windows: Floats,
+    levels: np.ndarray,
 ) -> Floats:
     """DerSimonian and Laird's moment estimate, from Cochran's Q.
 
@@ -104,11 +113,13 @@ def _wobble(
     """
     size = samples.size.sum(axis=1)
     freedom = windows - 1
-    q = (samples.size * (samples.value - mean[:, None]) ** 2).sum(axis=1) / unit
-    precision = (size - (samples.size**2).sum(axis=1) / size) / (unit * scale.slope(mean) ** 2)
+    q = (samples.size * (samples.value - mean[:, None]) ** 2).sum(axis=1) / unit_variance
+    precision = (size - (samples.size**2).sum(axis=1) / size) / (
+        unit_variance * transform.slope(mean) ** 2
+    )
     known = (freedom > 0) & np.isfinite(q) & (precision > 0)
     own = np.where(known, (q - _past_chance(freedom)) / precision, 0.0)
-    wobble = np.maximum(own, 0.0)
+    tau_squared = np.maximum(own, 0.0)
     for level in np.unique(levels):
         peers = known & (levels == level)
         if peers.any():
@@ -116,7 +127,9 @@ def _wobble(
             excess = (weight * (q - freedom)[peers]).sum()
             chance = np.sqrt((2 * freedom[peers] * weight**2).sum())
             shared = (excess - _MARGIN * chance) / (weight * precision[peers]).sum()
-            wobble = np.where(
-                (levels == level) | (level == "overall"), np.maximum(wobble, shared), wobble
+            tau_squared = np.where(
+                (levels == level) | (level == "overall"),
+                np.maximum(tau_squared, shared),
+                tau_squared,
             )
-    return wobble
+    return tau_squared

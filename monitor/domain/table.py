@@ -1,0 +1,160 @@
+"""One window's results as a table: a row for each slice and a column for each metric."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.domain.batch import Floats
+from monitor.domain.curves import Curve
+from monitor.domain.results import ODDS_SHIFTS, Figure, Result
+from monitor.domain.slices import Slice
+
+Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.intp]
+
+_NO_FIGURE = Figure(None)
+_NO_ODDS = (np.nan,) * len(ODDS_SHIFTS)
+
+
+class FigureColumn(NamedTuple):
+    """The fields of `Figure`, with an entry for each slice. NaN stands for None."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    variance: Floats
+    size: Floats
+    error: Floats
+    reason: NDArray[np.object_]
+    applies: Flags
+    """False where the slice has no such figure, as a multiclass average has no KS."""
+
+    @staticmethod
+    def of(figures: Sequence[Figure | None]) -> "FigureColumn":
+        known = [figure or _NO_FIGURE for figure in figures]
+        numbers = np.array([figure[:-1] for figure in known], dtype=float).reshape(-1, 6)
+        value, low, high, variance, size, error = numbers.T
+        reason = np.array([figure.reason for figure in known], dtype=object)
+        applies = np.array([figure is not None for figure in figures], dtype=bool)
+        return FigureColumn(value, low, high, variance, size, error, reason, applies)
+
+    def figures(self, at: slice = slice(None)) -> list[Figure | None]:
+        columns = [np.where(np.isnan(each[at]), None, each[at]) for each in self[:3]]  # type: ignore[call-overload]
+        columns += [each[at] for each in self[3:]]
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [Figure._make(row[:-1]) if row[-1] else None for row in rows]
+
+
+@dataclass(frozen=True, eq=False)
+class ResultTable(Mapping[Slice, Result]):
+    """The columns are the fields of `Result`. Overall is the first row.
+
+    Judging reads the columns. Looking a slice up makes a `Result`, which is for the edges.
+    """
+
+    slices: Sequence[Slice]
+    rows: Counts
+    labelled: Counts
+    positives: Counts
+    pending: Counts
+    effective_rows: Floats
+    pr_auc_by_odds: Floats
+    excluded: Sequence[dict[str, int]]
+    diagnoses: Sequence[tuple[str, ...]]
+    details: Sequence[dict[str, Any]]
+    curves: Sequence[dict[str, Curve]]
+    figures: dict[str, FigureColumn]
+
+    @staticmethod
+    def of(results: Iterable[Result]) -> "ResultTable":
+        each = list(results)
+        counts = np.array([(r.rows, r.labelled, r.positives, r.pending) for r in each], np.int64)
+        rows, labelled, positives, pending = counts.reshape(-1, 4).T
+        odds = np.array([r.pr_auc_by_odds or _NO_ODDS for r in each])
+        metrics = {metric: None for result in each for metric in result.figures}
+        return ResultTable(
+            [result.slice for result in each],
+            rows,
+            labelled,
+            positives,
+            pending,
+            np.array([result.effective_rows for result in each]),
+            odds.reshape(-1, len(ODDS_SHIFTS)),
+            [result.excluded for result in each],
+            [result.diagnoses for result in each],
+            [result.details for result in each],
+            [result.curves for result in each],
+            {name: FigureColumn.of([r.figures.get(name) for r in each]) for name in metrics},
+        )
+
+    def __iter__(self) -> Iterator[Slice]:
+        return iter(self.slices)
+
+    def __len__(self) -> int:
+        return len(self.slices)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._positions
+
+    def __getitem__(self, key: Slice) -> Result:
+        position = self._positions[key]
+        return self.results(slice(position, position + 1))[0]
+
+    def results(self, at: slice = slice(None)) -> list[Result]:
+        """Several rows as objects, far faster than one at a time."""
+        figures = {name: column.figures(at) for name, column in self.figures.items()}
+        names = [field.name for field in fields(self)][1:-1]
+        columns = {name: getattr(self, name)[at] for name in names}
+        columns = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in columns.items()}
+        columns["pr_auc_by_odds"] = [
+            tuple(areas) if areas[0] == areas[0] else () for areas in columns["pr_auc_by_odds"]
+        ]
+        return [
+            Result(
+                key,
+                figures={name: each[row] for name, each in figures.items() if each[row]},  # type: ignore[misc]
+                **{name: column[row] for name, column in columns.items()},
+            )
+            for row, key in enumerate(self.slices[at])
+        ]
+
+    def positions(self, slices: Sequence[Slice]) -> Positions:
+        """Each slice's row, or -1 if it has none."""
+        if slices == self.slices:
+            return np.arange(len(slices))
+        return np.array([self._positions.get(each, -1) for each in slices], dtype=np.intp)
+
+    def value(self, metric: str) -> Floats:
+        column = self.figures.get(metric)
+        return np.full(len(self), np.nan) if column is None else column.value
+
+    def without_curves(self) -> "ResultTable":
+        return replace(self, curves=[{}] * len(self))
+
+    @cached_property
+    def own_curves(self) -> dict[Slice, Curve]:
+        """The model's own, for each slice that has one."""
+        return {key: each[""] for key, each in zip(self, self.curves, strict=True) if "" in each}
+
+    @cached_property
+    def unscored_share(self) -> Floats:
+        """The share of each slice's rows whose score is missing or is no number."""
+        unscored = [
+            sum(rows for reason, rows in excluded.items() if reason.startswith("score_"))
+            for excluded in self.excluded
+        ]
+        shares: Floats = np.array(unscored) / np.maximum(self.rows, 1)
+        return shares
+
+    @cached_property
+    def has_constant_scores(self) -> Flags:
+        return np.array(["constant_scores" in each for each in self.diagnoses], dtype=bool)
+
+    @cached_property
+    def _positions(self) -> dict[Slice, int]:
+        return {each: position for position, each in enumerate(self.slices)}

@@ -1,0 +1,142 @@
+"""Everything that is known when one window is judged, as arrays with a row for each slice."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from monitor.config.model import Monitor
+from monitor.domain.alerts import AlertKey
+from monitor.domain.baselines import Baseline
+from monitor.domain.batch import Floats
+from monitor.domain.revisions import Revision
+from monitor.domain.slices import Slice
+from monitor.domain.table import Flags, ResultTable
+from monitor.drift import membership
+from monitor.drift.history import History, Panel
+from monitor.drift.stats.spans import SPANS
+
+_COVERAGE_SHARE = 0.9
+# With no settled window to go by, a window that is still being revised needs this coverage.
+_FIRST_COVERAGE = 0.5
+
+
+@dataclass(frozen=True)
+class DriftInput:
+    monitor: Monitor
+    history: History
+    baseline: Baseline
+    start: datetime
+    """Of the window that is judged."""
+    now: datetime
+    open: Collection[AlertKey] = ()
+
+    @property
+    def revision(self) -> Revision:
+        return self.history.revisions[self.start]
+
+    @property
+    def table(self) -> ResultTable:
+        return self.history.tables[self.start]
+
+    @cached_property
+    def starts(self) -> list[datetime]:
+        """This window, then the recent ones before it."""
+        return [self.start, *self.history.before(self.start, SPANS[-1] - 1)]
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        """The window's own, in the order of its table, and then those that it has lately lost."""
+        return list(dict.fromkeys(s for start in self.starts for s in self.history.tables[start]))
+
+    @cached_property
+    def levels(self) -> list[str]:
+        return [each.level for each in self.slices]
+
+    @cached_property
+    def recent(self) -> Panel:
+        """A column for each of `starts`."""
+        return Panel.of(self.slices, [self.history.tables[s] for s in self.starts], SPANS[-1])
+
+    @cached_property
+    def is_evidence(self) -> Flags:
+        """Which recent windows count: not those from before the baseline, or with days missing."""
+        since = self.baseline.since if self.baseline.since <= self.start else self.starts[-1]
+        counts = [s >= since and not self.history.revisions[s].missing_since for s in self.starts]
+        return np.array(counts + [False] * (SPANS[-1] - len(counts)))
+
+    @cached_property
+    def members(self) -> dict[tuple[datetime, ...], list[int]]:
+        """The rows of the slices that share each list of earlier baseline windows."""
+        groups: dict[tuple[datetime, ...], list[int]] = {}
+        for row, each in enumerate(self.slices):
+            earlier = membership.windows_before(self.baseline, each, self.start)
+            groups.setdefault(earlier, []).append(row)
+        return groups
+
+    @cached_property
+    def reference(self) -> Panel:
+        """Each slice's baseline windows."""
+        panel = Panel(self.slices, max(map(len, self.members)))
+        for starts, rows in self.members.items():
+            for column, start in enumerate(starts):
+                panel.place(self.history.tables[start], np.array(rows), column)
+        return panel
+
+    @cached_property
+    def file(self) -> Panel | None:
+        file = self.baseline.file_revision
+        return Panel.of(self.slices, [self.history.files[file]], 1) if file else None
+
+    @cached_property
+    def ready(self) -> Flags:
+        """Whether each slice's baseline is complete."""
+        ready, calendar = np.zeros(len(self.slices), bool), self.monitor.window.calendar
+        for starts, rows in self.members.items():
+            ready[rows] = membership.is_complete(self.baseline, calendar, starts, self.start)
+        return ready
+
+    @cached_property
+    def baseline_coverage(self) -> Floats:
+        """The upper quartile, because the newest baseline windows may be waiting for labels too."""
+        panel = self.reference
+        shares = np.where(panel.present, panel.labelled / np.maximum(panel.rows, 1), np.nan)
+        quartile = panel.present.sum(axis=1, keepdims=True) * 3 // 4
+        return np.take_along_axis(np.sort(shares), quartile, axis=1)
+
+    @cached_property
+    def needed_coverage(self) -> Floats:
+        usual = self.baseline_coverage
+        if self.monitor.labels.min_coverage is not None:
+            return np.full_like(usual, self.monitor.labels.min_coverage)
+        is_young = all(map(self._is_revising, self.baseline.windows[:1]))
+        is_unknown = self._is_revising(self.start) & (is_young | np.isnan(usual))
+        needed: Floats = np.fmax(_COVERAGE_SHARE * usual, _FIRST_COVERAGE * is_unknown)
+        return needed
+
+    def is_covered(self, panel: Panel) -> Flags:
+        """Whether enough labels have arrived to trust each of the panel's results."""
+        needed = self.needed_coverage * panel.rows
+        if self.monitor.labels.min_coverage is None:
+            needed -= _noise(panel.rows, np.nan_to_num(self.baseline_coverage, nan=1.0))
+        return panel.labelled >= needed
+
+    @property
+    def overdue_share(self) -> Floats:
+        """The share of rows whose labels are later than the baseline's. Any may prove positive."""
+        rows, labelled = self.recent.rows[:, :1], self.recent.labelled[:, :1]
+        pending = self.recent.gather(lambda table: table.pending)[:, :1]
+        usual = np.nan_to_num(self.baseline_coverage)
+        late = np.clip(usual * rows - labelled - _noise(rows, usual), 0, pending)
+        return late / np.maximum(rows, 1) * self._is_revising(self.start)
+
+    def _is_revising(self, start: datetime) -> bool:
+        labels, window = self.monitor.labels, self.monitor.window.calendar.containing(start)
+        return self.now < window.end + labels.delay + labels.revise_for
+
+
+def _noise(rows: Floats, share: Floats) -> Floats:
+    """Three standard deviations of a binomial count."""
+    return 3 * np.sqrt(rows * share * (1 - share))

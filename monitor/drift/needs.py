@@ -1,0 +1,51 @@
+"""What must be in memory to judge a window."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from monitor.config.model import Monitor
+from monitor.domain.baselines import Baseline
+from monitor.domain.slices import OVERALL, Slice
+from monitor.drift.history import History
+from monitor.drift.stats.spans import SPANS
+from monitor.measures.advice import PRECEDENT_WINDOWS
+from monitor.measures.comparisons import comparisons_of
+
+
+class Need(NamedTuple):
+    slices: frozenset[Slice] | None = None
+    """None for all."""
+    curves: bool = False
+
+    def meets(self, other: "Need") -> bool:
+        has_slices = self.slices is None or bool(other.slices and other.slices <= self.slices)
+        return has_slices and self.curves >= other.curves
+
+
+def needs(
+    monitor: Monitor, history: History, baseline: Baseline, start: datetime, now: datetime
+) -> dict[datetime, Need]:
+    """Of the windows before this start. It looks only at which windows the history has."""
+    compares = bool(comparisons_of(monitor.measures))
+    by_members: dict[tuple[datetime, ...], list[Slice]] = {}
+    for slice, members in baseline.members.items():
+        by_members.setdefault(members, []).append(slice)
+    # Slices that came later have baselines scattered over history: load no more than them.
+    wanted: dict[datetime, set[Slice]] = {}
+    for members, slices in by_members.items():
+        for member in members:
+            wanted.setdefault(member, set()).update(slices)
+    needed = {
+        member: Need(None if OVERALL in slices else frozenset(slices), compares)
+        for member, slices in wanted.items()
+        if member < start
+    }
+    # Label coverage may be decided by any window that can still get labels.
+    calendar, labels = monitor.window.calendar, monitor.labels
+    oldest = min(calendar.last_closed(now - labels.delay - labels.revise_for).start, start)
+    revisable = [each for each in history.since(oldest) if each < start]
+    for each in (*revisable, *history.before(oldest, SPANS[-1])):
+        needed[each] = Need(None, compares and each in wanted)
+    for each in history.before(start, PRECEDENT_WINDOWS) if monitor.measures.recommend else ():
+        needed[each] = Need(None, curves=True)
+    return needed

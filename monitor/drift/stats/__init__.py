@@ -1,0 +1,1 @@
+"""The statistics, on arrays with a row for each slice."""

@@ -1,0 +1,105 @@
+"""The pass's use of its source. A fault in one window is kept for the end, and stops no other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from statistics import median
+from typing import TYPE_CHECKING, NamedTuple
+
+from monitor.config.model import Monitor
+from monitor.domain.batch import Batch
+from monitor.domain.windows import Window
+from monitor.drift.history import History
+from monitor.drift.source_checks import LATE_AFTER
+from monitor.errors import RocwatchError, SourceUnavailable
+from monitor.pipeline import schedule
+from monitor.source.protocol import Source
+
+if TYPE_CHECKING:
+    from monitor.pipeline.plan import Step
+    from monitor.pipeline.state import MonitorState
+    from monitor.store.monitors import Generation
+
+_MISSING = timedelta(hours=20)
+"""A window lacks a day if its rows end this much earlier than those of the window before it."""
+
+
+class Rows(NamedTuple):
+    batch: Batch
+    missing_since: datetime | None
+    """If the window's last days have yet to arrive, the time of its newest row."""
+
+
+class Reader:
+    def __init__(self, monitor: Monitor, source: Source, now: datetime) -> None:
+        self.source, self.now, self._monitor = source, now, monitor
+        self.fault: Exception | None = None
+        """The first that this pass met."""
+        self.reads = 0
+        self.is_empty = False
+        """Whether the source has no rows at all."""
+        self._unread: list[Window] = []
+        self._step: Step | None = None
+        self._tries_stored = self._tries_new = True
+
+    def expect(self, steps: Sequence["Step"]) -> None:
+        self.source.expect([step.window for step in steps if step.purpose])
+        self._unread = [step.window for step in steps if step.purpose == "evaluate"]
+
+    def is_filling(self, generation: "Generation") -> bool:
+        """Whether windows that were due at the first start are still to be read."""
+        return any(window.start <= generation.first_due for window in self._unread)
+
+    def read(self, step: "Step", state: "MonitorState", history: History) -> Rows | None:
+        """None if the step reads nothing, or if the source is known to be out of reach."""
+        self._step = step
+        is_new = step.purpose == "evaluate" and step.alerts_at is not None
+        if not (step.purpose and (self._tries_new if is_new else self._tries_stored)):
+            return None
+        batch = self.source.read(step.window, state.generation.negative_label)
+        self.reads += 1
+        self._unread = [window for window in self._unread if window > step.window]
+        return Rows(batch, self._missing_since(step.window, batch, history))
+
+    @contextmanager
+    def surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except SourceUnavailable as error:
+            # An old window may merely be too slow, so a new one still gets its try.
+            self.fault, self._tries_stored = self.fault or error, False
+            self._tries_new &= not (self._step and self._step.purpose == "evaluate")
+        except Exception as error:
+            if self.fault is None:
+                self.fault = error
+                self._tries_stored = self._tries_new = self._answers()
+
+    def _answers(self) -> bool:
+        """Tells a fault in some rows from one in the table or the config."""
+        try:
+            self.source.probe()
+        except RocwatchError:
+            return False
+        return True
+
+    def _missing_since(self, window: Window, batch: Batch, history: History) -> datetime | None:
+        """The source is asked only when a recent window has fewer rows than those before it."""
+        due_at, earlier = schedule.due_at(self._monitor, window), history.before(window.start, 3)
+        patience = max(self._monitor.labels.revise_for, window.length)
+        if not earlier or window.length <= 2 * _MISSING or self.now >= due_at + patience:
+            return None
+        typical = median(int(history.tables[start].rows[0]) for start in earlier)
+        if batch.rows >= (1 - _MISSING / window.length / 2) * typical:
+            return None
+        before = history.revisions[earlier[0]]
+        if before.missing_since or not (last_before := self.source.last_time(before.window)):
+            return None
+        last = self.source.last_time(window) or window.start
+        missing = (window.end - last) - (before.window.end - last_before)
+        if missing < _MISSING or batch.rows >= (1 - missing / window.length / 2) * typical:
+            return None
+        # Once later rows have come and the gap has stayed, it is real, as on a holiday.
+        is_real = self.now >= due_at + LATE_AFTER and self.source.last_time(
+            Window(window.end, self.now)
+        )
+        return None if is_real else last

@@ -1,0 +1,23 @@
+"""Deletes the curves that `retention.snapshots` lets go."""
+
+from datetime import datetime
+
+from monitor.config.model import Config
+from monitor.measures.advice import PRECEDENT_WINDOWS
+from monitor.store.baselines import load_baselines
+from monitor.store.database import Transaction
+from monitor.store.monitors import Generation
+from monitor.store.retention import delete_curves
+from monitor.store.windows import list_windows
+
+
+def delete_old_curves(
+    db: Transaction, config: Config, generation: Generation, now: datetime
+) -> None:
+    if config.retention.snapshots is None:
+        return
+    keep = {each.window.start for each in list_windows(db, generation.id, PRECEDENT_WINDOWS)}
+    # The version before the newest may still judge windows that wait for their labels.
+    for baseline in load_baselines(db, generation.id)[-2:]:
+        keep = keep.union(*baseline.members.values())
+    delete_curves(db, generation.monitor, now - config.retention.snapshots, keep)

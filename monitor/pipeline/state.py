@@ -1,0 +1,118 @@
+"""What a pass knows of its monitor, as loaded from the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from monitor.config.model import Monitor
+from monitor.domain.baselines import Baseline, baseline_for
+from monitor.domain.metrics import METRICS, family
+from monitor.domain.revisions import MeasureSettings, Revision
+from monitor.domain.slices import CLASS_COLUMN
+from monitor.domain.table import ResultTable
+from monitor.drift.history import History
+from monitor.drift.judge import JudgingState
+from monitor.drift.needs import Need, needs
+from monitor.pipeline.fingerprints import measure_settings
+from monitor.store.alerts import open_alerts
+from monitor.store.baselines import load_baselines
+from monitor.store.database import Store, Transaction
+from monitor.store.monitors import Generation
+from monitor.store.results import load_curves, load_results
+from monitor.store.windows import list_windows
+
+if TYPE_CHECKING:
+    from monitor.pipeline.plan import Step
+
+
+@dataclass(frozen=True)
+class MonitorState:
+    generation: Generation
+    revisions: Mapping[datetime, Revision]
+    """Each stored window's current one, by its start."""
+    judging: JudgingState
+    stored_baselines: tuple[Baseline, ...]
+    """As last committed, so that only those that change are written."""
+
+    @property
+    def baseline(self) -> Baseline:
+        """The newest version."""
+        return self.judging.baselines[-1]
+
+
+def load_state(db: Transaction, monitor: Monitor, generation: Generation) -> MonitorState:
+    """Slices come back with their columns in the order that the config has now."""
+    columns = monitor.slice_columns
+    baselines = tuple(each.in_order(columns) for each in load_baselines(db, generation.id))
+    alerts = (replace(a, slice=a.slice.in_order(columns)) for a in open_alerts(db, monitor.name))
+    judging = JudgingState(
+        baselines, generation.first_row_at, {a.key: a for a in alerts}, generation.edited_after
+    )
+    revisions = {each.window.start: each for each in list_windows(db, generation.id)}
+    return MonitorState(generation, revisions, judging, baselines)
+
+
+class TableCache:
+    """Loads the results that each step needs, and keeps no others in memory."""
+
+    def __init__(self, monitor: Monitor, store: Store) -> None:
+        self._monitor, self._store = monitor, store
+        self._settings = measure_settings(monitor)
+        self._tables: dict[datetime, tuple[Need, ResultTable]] = {}
+        self._files: dict[int, ResultTable] = {}
+
+    def history(self, state: MonitorState, step: "Step", now: datetime) -> History:
+        baseline = baseline_for(state.judging.baselines, step.start)
+        needed = needs(self._monitor, History(state.revisions, {}), baseline, step.start, now)
+        if step.start in state.revisions:
+            needed[step.start] = Need(curves=True)
+        kept, self._tables = self._tables, {}
+        for start, need in needed.items():
+            loaded, table = kept.get(start, (None, None))
+            if not (loaded and table is not None and loaded.meets(need)):
+                revision = state.revisions[start]
+                loaded, table = need, self._load(revision.id, need, revision.settings)
+            elif loaded.curves and not need.curves:
+                loaded, table = loaded._replace(curves=False), table.without_curves()
+            self._tables[start] = loaded, table
+        if (file := baseline.file_revision) and file not in self._files:
+            self._files[file] = self._load(file, Need(curves=True), baseline.file_settings)
+        tables = {start: table for start, (_, table) in self._tables.items()}
+        return History(state.revisions, tables, self._files)
+
+    def keep(self, start: datetime, table: ResultTable | None) -> None:
+        """Take a window's table as it has just been committed. None if that is not at hand."""
+        if table is not None:
+            self._tables[start] = Need(curves=True), table
+
+    def _load(self, revision_id: int, need: Need, settings: MeasureSettings) -> ResultTable:
+        """Less the slices and figures that the config no longer has, or now means otherwise."""
+        order = self._monitor.slice_columns
+        # Under another order of columns, the wanted slices are stored by other names.
+        wanted = need.slices if settings.get("slice_by") == self._settings.get("slice_by") else None
+        with self._store.read() as db:
+            results = load_results(db, revision_id, wanted)
+            for slice, curves in (
+                load_curves(db, revision_id, wanted).items() if need.curves else ()
+            ):
+                results[slice].curves = curves
+        by = self._monitor.slice_by
+        levels = {frozenset(each) for size in (0, 1, len(by)) for each in combinations(by, size)}
+        classes = {CLASS_COLUMN} - set(by)
+        for result in results.values():
+            result.slice = result.slice.in_order(order)
+        table = ResultTable.of(
+            each for each in results.values() if set(each.slice.columns) - classes in levels
+        )
+        figures = {k: v for k, v in table.figures.items() if self._means_the_same(k, settings)}
+        return replace(table, figures=figures)
+
+    def _means_the_same(self, metric: str, settings: MeasureSettings) -> bool:
+        nature = METRICS[family(metric)]
+        # A member of a family, such as `precision_at_k:50`, has its setting in its name.
+        keys = [] if nature.parameter else [nature.needs or ""]
+        if nature.at_threshold or nature.needs == "threshold":
+            keys += ["threshold", "overrides"]
+        return all(settings.get(key) == self._settings.get(key) for key in keys)
