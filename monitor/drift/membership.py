@@ -16,6 +16,7 @@ from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.domain.windows import Calendar
 from monitor.drift.history import History
+from monitor.drift.stats.spans import SPANS
 
 DEFAULT_SIZE = 8
 
@@ -96,8 +97,8 @@ def learn(
     start, calendar = revision.window.start, monitor.window.calendar
     if start < baseline.since:
         return baseline
-    # A rolling baseline also keeps what the windows that are still revised were judged against.
-    kept = baseline.size + 1 + ceil(monitor.labels.revise_for / revision.window.length)
+    # A rolling baseline also keeps what the windows that are judged again were judged against.
+    kept = baseline.size + 1 + SPANS[-1] + ceil(monitor.labels.revise_for / revision.window.length)
     changes = {}
     for slice, labelled in zip(table, table.labelled.tolist(), strict=True):
         earlier = windows_before(baseline, slice, start)
