@@ -1,7 +1,7 @@
 """`rocwatch rebaseline`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,6 @@ from monitor.cli.options import (
 )
 from monitor.domain.slices import printable
 from monitor.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 
 def rebaseline(

@@ -1,6 +1,6 @@
 """`rocwatch recompute`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +16,6 @@ from monitor.cli.options import (
 )
 from monitor.cli.progress import progress
 from monitor.domain.slices import printable
-
-if TYPE_CHECKING:
-    pass
 
 
 def recompute(

@@ -48,6 +48,11 @@ class Baseline:
             floors={slice.in_order(columns): each for slice, each in self.floors.items()},
         )
 
+    def taking_over(self, newest: datetime | None) -> "Baseline":
+        """From an earlier version. A file has all it needs, so it judges the newest window too."""
+        at_once = min(self.since, newest or self.since)
+        return replace(self, applies_from=at_once if self.rule.file else self.since)
+
     @property
     def windows(self) -> tuple[datetime, ...]:
         return self.windows_of(OVERALL)

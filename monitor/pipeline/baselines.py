@@ -39,13 +39,8 @@ def put_in_force(
     findings = {alert.key: Clear("rebaselined") for alert in judged}
     baseline = start_baseline(monitor, rule, since, state.baseline.version + 1, reason)
     newest = max(state.revisions, default=baseline.since)
-    first = min(baseline.since, newest)
-    # A file has all that it needs, so it judges the newest window at once.
-    applies_from = first if rule.file else baseline.since
-    baseline = replace(baseline, applies_from=applies_from, accepted=frozenset(findings))
-    generation = replace(
-        state.generation, judge_from=min(state.generation.judge_from or first, first)
-    )
+    baseline = replace(baseline.taking_over(newest), accepted=frozenset(findings))
+    generation = state.generation.to_judge_from(min(baseline.since, newest))
     baseline = with_file(monitor, lease, state, baseline, now)
     with lease.write() as db:
         save_baseline(db, generation.id, baseline)

@@ -17,7 +17,7 @@ from monitor.pipeline.state import MonitorState, load_state
 from monitor.store.baselines import save_baseline
 from monitor.store.leases import Lease
 from monitor.store.monitors import Generation, save_generation
-from monitor.store.results import load_results
+from monitor.store.results import load_results, reorder_slices
 
 
 def follow_config(monitor: Monitor, lease: Lease, reader: Reader) -> MonitorState | None:
@@ -32,6 +32,8 @@ def follow_config(monitor: Monitor, lease: Lease, reader: Reader) -> MonitorStat
     if edited != generation:
         with lease.write() as db:
             save_generation(db, edited)
+            if monitor.slice_by != tuple((generation.measured_with or {}).get("slice_by", ())):
+                reorder_slices(db, generation.id, monitor.slice_columns)
             state = load_state(db, monitor, edited)
     try:
         return _follow_baseline(monitor, lease, state, reader.now)
@@ -57,11 +59,7 @@ def _follow_measures_and_bounds(monitor: Monitor, state: MonitorState, now: date
         ]
         first = min(settled[-SPANS[-1] :], default=first)
     end = state.revisions[starts[-1]].window.end
-    return replace(
-        edited,
-        judge_from=min(generation.judge_from or first, first),
-        edited_after=max(generation.edited_after or end, end),
-    )
+    return replace(edited.to_judge_from(first), edited_after=max(edited.edited_after or end, end))
 
 
 def _follow_baseline(

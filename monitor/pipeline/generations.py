@@ -7,16 +7,16 @@ from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline, baseline_for
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import OVERALL
+from monitor.domain.windows import Window
 from monitor.drift.membership import start_baseline
 from monitor.errors import EditRefused, InputError
 from monitor.pipeline.fingerprints import (
     definition_fingerprint,
     first_format_fingerprints,
     judging_fingerprint,
-    measure_settings,
-    measures_in_force,
 )
 from monitor.pipeline.schedule import first_window, last_due
+from monitor.pipeline.upgrade import upgraded
 from monitor.source.protocol import Source
 from monitor.store.baselines import load_baselines, save_baseline
 from monitor.store.database import Store, Transaction
@@ -31,7 +31,7 @@ from monitor.store.monitors import (
     save_status,
 )
 from monitor.store.results import load_results
-from monitor.store.windows import list_windows, update_revision
+from monitor.store.windows import list_windows
 
 
 def current_generation(
@@ -46,18 +46,20 @@ def current_generation(
     first_row_at = generation.first_row_at if generation else source.first_time()
     if first_row_at is None:
         return None
-    if previous and not (generation or may_lose_baseline):
-        _require_baseline_rows(monitor, lease.store, source, previous)
+    if not may_lose_baseline:
+        check_edit(monitor, lease.store, source)
     with lease.write() as db:
         if generation is None:
             generation = _start(db, monitor, previous, first_row_at, now)
         elif generation.measured_with is None:
-            generation = _upgraded(db, measured_as, generation)
+            generation = upgraded(db, measured_as, generation)
         if previous:
             ends = (each.window.end for each in list_windows(db, previous.id, newest=1))
             generation = replace(generation, edited_after=max(ends, default=previous.edited_after))
         if previous and previous.id != generation.id:
-            generation = replace(generation, judged_with=None)
+            generation = replace(
+                _with_baselines_of(db, monitor, generation, previous), judged_with=None
+            )
         save_generation(db, generation)
         save_status(db, replace(load_status(db, monitor.name), generation_id=generation.id))
     return generation
@@ -68,8 +70,9 @@ def check_edit(monitor: Monitor, store: Store, source: Source) -> None:
     with store.read() as db:
         previous = load_generation(db, monitor.name)
         generation, _ = _known(db, monitor, previous)
-    if previous and not generation:
-        _require_baseline_rows(monitor, store, source, previous)
+        own = [each.window for each in list_windows(db, generation and generation.id)]
+    if previous and generation != previous:
+        _require_baseline_rows(monitor, store, source, previous, own)
 
 
 def keep_generation(db: Transaction, monitor: Monitor) -> None:
@@ -83,7 +86,7 @@ def keep_generation(db: Transaction, monitor: Monitor) -> None:
             "--keep: the edit cuts time differently, so the stored windows do not fit."
         )
     if previous.measured_with is None:
-        previous = _upgraded(db, monitor, previous)
+        previous = upgraded(db, monitor, previous)
     fingerprint = definition_fingerprint(monitor)
     save_generation(db, replace(previous, fingerprint=fingerprint, negative_label=None))
 
@@ -104,24 +107,6 @@ def _known(
     return None, monitor
 
 
-def _upgraded(db: Transaction, monitor: Monitor, generation: Generation) -> Generation:
-    """Format 0001 kept only a digest of the settings, so the migration could not fill these in."""
-    settings = measure_settings(monitor)
-    for revision in list_windows(db, generation.id):
-        update_revision(
-            db, generation.id, replace(revision, settings=settings, tried_settings=settings)
-        )
-    for baseline in load_baselines(db, generation.id):
-        save_baseline(
-            db, generation.id, replace(baseline, file_settings=settings, file_tried=settings)
-        )
-    return replace(
-        generation,
-        fingerprint=definition_fingerprint(monitor),
-        measured_with=measures_in_force(monitor),
-    )
-
-
 def _start(
     db: Transaction,
     monitor: Monitor,
@@ -140,12 +125,21 @@ def _start(
         judged_with=judging_fingerprint(monitor),
         measured_with={},
     )
-    first = first_window(monitor, first_due, first_row_at).start
-    baselines = [start_baseline(monitor, monitor.baseline, first, 1, "first start")]
-    if previous:
-        baselines = [_carried(monitor, each, first) for each in load_baselines(db, previous.id)]
-    for baseline in baselines:
+    if not previous:
+        first = first_window(monitor, first_due, first_row_at).start
+        baseline = start_baseline(monitor, monitor.baseline, first, 1, "first start")
         save_baseline(db, generation.id, baseline)
+    return generation
+
+
+def _with_baselines_of(
+    db: Transaction, monitor: Monitor, generation: Generation, previous: Generation
+) -> Generation:
+    """Give it the versions that it lacks: all if it is new, or else those begun in its absence."""
+    first = first_window(monitor, generation.first_due, generation.first_row_at).start
+    for old in load_baselines(db, previous.id)[len(load_baselines(db, generation.id)) :]:
+        save_baseline(db, generation.id, carried := _carried(monitor, old, first))
+        generation = generation.to_judge_from(carried.since)
     return generation
 
 
@@ -163,14 +157,21 @@ def _carried(monitor: Monitor, old: Baseline, first: datetime) -> Baseline:
 
 
 def _require_baseline_rows(
-    monitor: Monitor, store: Store, source: Source, previous: Generation
+    monitor: Monitor, store: Store, source: Source, previous: Generation, own: list[Window]
 ) -> None:
-    """Refuse an edit after which the baseline would be learnt from later, and maybe worse, rows."""
+    """Refuse an edit after which the baseline would be learnt from later, and maybe worse, rows.
+
+    `own` are the windows that the edit's generation already has, if the edit undoes another.
+    """
     with store.read() as db:
         stored = {each.window.start: each for each in list_windows(db, previous.id)}
         if not stored:
             return
-        members = baseline_for(load_baselines(db, previous.id), max(stored)).windows
+        members = [
+            start
+            for start in baseline_for(load_baselines(db, previous.id), max(stored)).windows
+            if not any(each.start <= stored[start].window.middle < each.end for each in own)
+        ]
         compared = [stored[start] for start in (max(stored), *members)]
         labelled = {each.id: load_results(db, each.id, [OVERALL])[OVERALL] for each in compared}
 
@@ -183,10 +184,10 @@ def _require_baseline_rows(
     for revision in compared[1:]:
         if (left := share_left(revision)) < expected / 2 or not left:
             named = monitor.window.calendar.describe(revision.window.start)
+            keep = "`rocwatch rebaseline --keep` if the figures still mean the same; or run "
             raise EditRefused(
                 "The edit of the source, columns, labels or window needs the baseline's rows, and "
                 f"the source no longer has those of {named}. "
                 "History and alerts are kept, but nothing new is judged. Undo the edit; or run "
-                "`rocwatch rebaseline --keep` if it leaves the figures' meaning as it was; or run "
-                "`rocwatch rebaseline` to learn a new baseline."
+                f"{'' if own else keep}`rocwatch rebaseline` to learn a new baseline."
             )

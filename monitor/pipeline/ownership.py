@@ -1,8 +1,6 @@
 """Which config a monitor belongs to, so that several can share a store and leave each other be."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from monitor.config.model import Config, Monitor
 from monitor.drift.findings import resolve
@@ -12,7 +10,16 @@ from monitor.store.alerts import open_alerts, save_alerts
 from monitor.store.database import Transaction
 from monitor.store.leases import Lease, is_held
 from monitor.store.monitors import load_generation, save_generation
-from monitor.store.owners import Owner, config_file, config_name, hand_over, load_owner, save_owner
+from monitor.store.owners import (
+    Owner,
+    Place,
+    config_name,
+    config_place,
+    load_owner,
+    monitors_of,
+    removed_monitors,
+    save_owner,
+)
 
 
 def leader_lease(monitor: str) -> str:
@@ -31,22 +38,31 @@ def claim(config: Config, monitor: Monitor, lease: Lease, serving: bool = False)
         is_led = owner != own and is_held(db, leader_lease(monitor.name))
     if owner == own:
         return
-    is_gone = owner is None or _is_gone(config_file(config, owner.config), config)
-    is_anothers = owner and owner.settings is not None and owner.config != own.config
-    if owner and is_anothers and not serving and (is_led or not is_gone):
+    here = config_place(config, own.config)
+    there = config_place(config, owner.config) if owner and owner.settings is not None else None
+    is_same_file = there is not None and _is_same_file(there, here)
+    # Of a file on another host, nobody can tell from here that it is gone.
+    is_in_use = there and (is_led or there.host != here.host or there.path.exists())
+    if owner and is_in_use and not (is_same_file or serving):
         if owner.settings == own.settings:
             return
         raise NotOwned(
-            f"In this store, {monitor.name} belongs to {config_file(config, owner.config)}, whose "
-            "settings or receivers differ. To try these, use `check` or `backtest`, or another "
-            "`store`. To move the monitor here, remove it from that config and run that once, or "
-            "delete that file."
+            f"In this store, {monitor.name} belongs to {there}, whose settings or receivers "
+            "differ. To try these, use `check` or `backtest`, or another `store`. To move the "
+            "monitor here, remove it from that config and run that once, or start `serve` here."
         )
     with lease.write() as db:
-        if is_gone and (is_anothers or (not owner and load_generation(db, monitor.name))):
-            # The file has moved, or the store is from before owners: its other monitors come too.
-            hand_over(db, owner and owner.config, own.config)
+        if is_same_file or (not owner and load_generation(db, monitor.name)):
+            # A new container, or a store from before owners: the file's other monitors come too.
+            for name, old in monitors_of(db, owner and owner.config).items():
+                if not is_held(db, leader_lease(name)):
+                    save_owner(db, name, old._replace(config=own.config))
         save_owner(db, monitor.name, own)
+
+
+def to_retire(db: Transaction, config: Config) -> set[str]:
+    """Those that have left the config, once no daemon works on them any longer."""
+    return {name for name in removed_monitors(db, config) if not is_held(db, leader_lease(name))}
 
 
 def retire(db: Transaction, config: Config, name: str) -> None:
@@ -56,12 +72,12 @@ def retire(db: Transaction, config: Config, name: str) -> None:
     starts = [start for alert in alerts if (start := alert.window_start)]
     if starts and (generation := load_generation(db, name)):
         # If it comes back, what is still wrong opens again.
-        first = min([*starts, *filter(None, [generation.judge_from])])
-        save_generation(db, replace(generation, judge_from=first))
+        save_generation(db, generation.to_judge_from(min(starts)))
     save_owner(db, name, Owner(config_name(config), None))
     announce(db, config, name, now)
 
 
-def _is_gone(file: Path, config: Config) -> bool:
-    """Or is only another name for the config's own."""
-    return not file.exists() or bool(config.path and file.samefile(config.path))
+def _is_same_file(one: Place, other: Place) -> bool:
+    """On another host, the same path counts: a container gets a new name with each deploy."""
+    is_linked = one.host == other.host and one.path.resolve() == other.path.resolve()
+    return is_linked or one.path == other.path

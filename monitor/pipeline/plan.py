@@ -44,11 +44,10 @@ def plan(
     reads = dict(_due(monitor, state, now)) if request is None else _asked(request)
     stored = [revision.window for revision in state.revisions.values()]
     generation = state.generation
-    first = min(
-        [*(each.start for each in reads), *filter(None, [generation.judge_from])], default=0
-    )
-    if not isinstance(first, datetime):
+    starts = [*(each.start for each in reads), *filter(None, [generation.judge_from])]
+    if not starts:
         return []
+    first = min(starts)
     windows = sorted({*reads, *(window for window in stored if window.start >= first)})
     seen_until = max([*(each.end for each in stored), generation.edited_after or first])
     seen = [window for window in windows if window.middle < seen_until]
@@ -63,7 +62,7 @@ def plan(
     ]
 
 
-def missing_windows(monitor: Monitor, state: MonitorState, now: datetime) -> list[Window]:
+def _unstored(monitor: Monitor, state: MonitorState, now: datetime) -> list[Window]:
     generation = state.generation
     first = schedule.first_window(monitor, generation.first_due, generation.first_row_at)
     windows = monitor.window.calendar.between(first, schedule.last_due(monitor, now))
@@ -76,7 +75,7 @@ def _asked(request: Request) -> dict[Window, Purpose]:
 
 def _due(monitor: Monitor, state: MonitorState, now: datetime) -> Iterator[tuple[Window, Purpose]]:
     settings = measure_settings(monitor)
-    for window in missing_windows(monitor, state, now):
+    for window in _unstored(monitor, state, now):
         yield window, "evaluate"
     for revision in state.revisions.values():
         if _is_due_again(monitor, revision, now):
@@ -87,7 +86,9 @@ def _due(monitor: Monitor, state: MonitorState, now: datetime) -> Iterator[tuple
 
 def _is_due_again(monitor: Monitor, revision: Revision, now: datetime) -> bool:
     calendar, checked_at = monitor.window.calendar, revision.checked_at
-    if revision.missing_since:
+    if revision.missing_since and checked_at < schedule.rows_awaited_until(
+        monitor, revision.window
+    ):
         waited = checked_at - schedule.due_at(monitor, revision.window)
         pause = max(min(max(waited / 4, _SOONEST), _LATEST), monitor.source.probe_every or _SOONEST)
         return now - checked_at >= pause

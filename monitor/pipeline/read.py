@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from monitor.config.model import Monitor
 from monitor.domain.batch import Batch
@@ -13,15 +13,15 @@ from monitor.drift.history import History
 from monitor.drift.source_checks import LATE_AFTER
 from monitor.errors import RocwatchError, SourceUnavailable
 from monitor.pipeline import schedule
+from monitor.pipeline.plan import Step
+from monitor.pipeline.state import MonitorState
 from monitor.source.protocol import Source
-
-if TYPE_CHECKING:
-    from monitor.pipeline.plan import Step
-    from monitor.pipeline.state import MonitorState
-    from monitor.store.monitors import Generation
+from monitor.store.monitors import Generation
 
 _MISSING = timedelta(hours=20)
 """A window lacks a day if its rows end this much earlier than those of the window before it."""
+_MOST_TIMEOUTS = 2
+"""After so many, a pass tries only its newest window: the database may be struggling."""
 
 
 class Rows(NamedTuple):
@@ -39,22 +39,23 @@ class Reader:
         self.is_empty = False
         """Whether the source has no rows at all."""
         self._unread: list[Window] = []
-        self._step: Step | None = None
-        self._tries_stored = self._tries_new = True
+        self._newest: Window | None = None
+        self._timeouts, self._is_down = 0, False
 
-    def expect(self, steps: Sequence["Step"]) -> None:
-        self.source.expect([step.window for step in steps if step.purpose])
+    def expect(self, steps: Sequence[Step]) -> None:
+        windows = [step.window for step in steps if step.purpose]
+        self.source.expect(windows)
+        self._newest = max(windows, default=None)
         self._unread = [step.window for step in steps if step.purpose == "evaluate"]
 
-    def is_filling(self, generation: "Generation") -> bool:
+    def is_filling(self, generation: Generation) -> bool:
         """Whether windows that were due at the first start are still to be read."""
         return any(window.start <= generation.first_due for window in self._unread)
 
-    def read(self, step: "Step", state: "MonitorState", history: History) -> Rows | None:
+    def read(self, step: Step, state: MonitorState, history: History) -> Rows | None:
         """None if the step reads nothing, or if the source is known to be out of reach."""
-        self._step = step
-        is_new = step.purpose == "evaluate" and step.alerts_at is not None
-        if not (step.purpose and (self._tries_new if is_new else self._tries_stored)):
+        is_spared = self._timeouts >= _MOST_TIMEOUTS and step.window != self._newest
+        if not step.purpose or self._is_down or is_spared:
             return None
         batch = self.source.read(step.window, state.generation.negative_label)
         self.reads += 1
@@ -65,17 +66,13 @@ class Reader:
     def surviving(self) -> Iterator[None]:
         try:
             yield
-        except SourceUnavailable as error:
-            # An old window may merely be too slow, so a new one still gets its try.
-            self.fault, self._tries_stored = self.fault or error, False
-            self._tries_new &= not (self._step and self._step.purpose == "evaluate")
         except Exception as error:
-            if self.fault is None:
-                self.fault = error
-                self._tries_stored = self._tries_new = self._answers()
+            self.fault = self.fault or error
+            self._timeouts += isinstance(error, SourceUnavailable)
+            self._is_down = not self._answers()
 
     def _answers(self) -> bool:
-        """Tells a fault in some rows from one in the table or the config."""
+        """Tells a fault in one window from one in the database, the table or the config."""
         try:
             self.source.probe()
         except RocwatchError:
@@ -85,8 +82,8 @@ class Reader:
     def _missing_since(self, window: Window, batch: Batch, history: History) -> datetime | None:
         """The source is asked only when a recent window has fewer rows than those before it."""
         due_at, earlier = schedule.due_at(self._monitor, window), history.before(window.start, 3)
-        patience = max(self._monitor.labels.revise_for, window.length)
-        if not earlier or window.length <= 2 * _MISSING or self.now >= due_at + patience:
+        is_awaited = self.now < schedule.rows_awaited_until(self._monitor, window)
+        if not (earlier and is_awaited) or window.length <= 2 * _MISSING:
             return None
         typical = median(int(history.tables[start].rows[0]) for start in earlier)
         if batch.rows >= (1 - _MISSING / window.length / 2) * typical:

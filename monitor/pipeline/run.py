@@ -60,7 +60,7 @@ def run_pass(job: Pass, observer: Observer | None = None) -> None:
         steps = plan(monitor, state, now, job.request)
         reader.expect(steps)
         for step in observer.track(steps):
-            history, update = cache.history(state, step, now), None
+            history, update = cache.history(state, step.start, now), None
             with reader.surviving():
                 rows = reader.read(step, state, history)
                 update = rows and measured(monitor, step, rows, history, now)

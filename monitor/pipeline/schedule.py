@@ -16,6 +16,11 @@ def settled_at(monitor: Monitor, window: Window) -> datetime:
     return due_at(monitor, window) + monitor.labels.revise_for
 
 
+def rows_awaited_until(monitor: Monitor, window: Window) -> datetime:
+    """When a window that lacks its last days is taken as it is."""
+    return due_at(monitor, window) + max(monitor.labels.revise_for, window.length)
+
+
 def last_due(monitor: Monitor, now: datetime) -> Window:
     return monitor.window.calendar.last_closed(now - monitor.labels.delay)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline, baseline_for
@@ -22,9 +21,6 @@ from monitor.store.database import Store, Transaction
 from monitor.store.monitors import Generation
 from monitor.store.results import load_curves, load_results
 from monitor.store.windows import list_windows
-
-if TYPE_CHECKING:
-    from monitor.pipeline.plan import Step
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,12 @@ class TableCache:
         self._tables: dict[datetime, tuple[Need, ResultTable]] = {}
         self._files: dict[int, ResultTable] = {}
 
-    def history(self, state: MonitorState, step: "Step", now: datetime) -> History:
-        baseline = baseline_for(state.judging.baselines, step.start)
-        needed = needs(self._monitor, History(state.revisions, {}), baseline, step.start, now)
-        if step.start in state.revisions:
-            needed[step.start] = Need(curves=True)
+    def history(self, state: MonitorState, newest: datetime, now: datetime) -> History:
+        """What it takes to measure and judge the window with this start."""
+        baseline = baseline_for(state.judging.baselines, newest)
+        needed = needs(self._monitor, History(state.revisions, {}), baseline, newest, now)
+        if newest in state.revisions:
+            needed[newest] = Need(curves=True)
         kept, self._tables = self._tables, {}
         for start, need in needed.items():
             loaded, table = kept.get(start, (None, None))
@@ -89,20 +86,14 @@ class TableCache:
 
     def _load(self, revision_id: int, need: Need, settings: MeasureSettings) -> ResultTable:
         """Less the slices and figures that the config no longer has, or now means otherwise."""
-        order = self._monitor.slice_columns
-        # Under another order of columns, the wanted slices are stored by other names.
-        wanted = need.slices if settings.get("slice_by") == self._settings.get("slice_by") else None
         with self._store.read() as db:
-            results = load_results(db, revision_id, wanted)
-            for slice, curves in (
-                load_curves(db, revision_id, wanted).items() if need.curves else ()
-            ):
-                results[slice].curves = curves
+            results = load_results(db, revision_id, need.slices)
+            curves = load_curves(db, revision_id, need.slices) if need.curves else {}
+        for slice, own in curves.items():
+            results[slice].curves = own
         by = self._monitor.slice_by
         levels = {frozenset(each) for size in (0, 1, len(by)) for each in combinations(by, size)}
         classes = {CLASS_COLUMN} - set(by)
-        for result in results.values():
-            result.slice = result.slice.in_order(order)
         table = ResultTable.of(
             each for each in results.values() if set(each.slice.columns) - classes in levels
         )

@@ -58,20 +58,13 @@ def with_update(
     """Both as they are once the read is taken in."""
     if update is None:
         return state, history
-    generation, stored, revision = (
-        state.generation,
-        state.revisions.get(step.start),
-        update.revision,
-    )
-    moved = stored and (stored.held_loss, stored.missing_since) != (
-        revision.held_loss,
-        revision.missing_since,
-    )
+    generation, revision = state.generation, update.revision
+    stored = state.revisions.get(step.start, revision)
+    moved = (stored.held_loss, stored.missing_since) != (revision.held_loss, revision.missing_since)
     # Even if nothing has changed, time has passed, so labels that are missing may be overdue.
     if update.table is not None or moved or step.alerts_at:
-        judge_from = min(generation.judge_from or step.start, step.start)
-        generation = replace(generation, judge_from=judge_from)
-    if update.outcome == "revised" and generation.edited_after:
+        generation = generation.to_judge_from(step.start)
+    if update.outcome == "revised" and generation.edited_after and _bears_on_drift(state, step):
         generation = replace(generation, edited_after=min(generation.edited_after, step.start))
     state = replace(
         state,
@@ -89,6 +82,12 @@ def needs_judging(state: MonitorState, step: Step) -> bool:
     """Whether this window is stored, and it or an earlier one has changed since alerts moved."""
     judge_from = state.generation.judge_from
     return step.start in state.revisions and judge_from is not None and judge_from <= step.start
+
+
+def _bears_on_drift(state: MonitorState, step: Step) -> bool:
+    """Whether the window is as new as the last one in which some open drift alert fired."""
+    fired = (alert.window_start for alert in state.judging.open.values() if alert.is_drift)
+    return any(start and start <= step.window.middle for start in fired)
 
 
 def _reconciled(

@@ -1,6 +1,6 @@
 """Each monitor's health, and the generations of its results."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -51,6 +51,10 @@ class Generation:
     news, so a verdict on them that the edit has turned to `ok` is no recovery."""
     advised_window: datetime | None = None
     """The window whose advised thresholds the receivers were last told of."""
+
+    def to_judge_from(self, start: datetime) -> "Generation":
+        """With this window, and those after it, to be judged again."""
+        return replace(self, judge_from=min(self.judge_from or start, start))
 
 
 def load_status(db: sa.Connection, name: str) -> MonitorStatus:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import socket
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -26,6 +27,15 @@ class Owner(NamedTuple):
         return Owner(config_name(config), _digest(config, monitor))
 
 
+class Place(NamedTuple):
+    host: str | None
+    """None beside a SQLite store, which only one host can use."""
+    path: Path
+
+    def __str__(self) -> str:
+        return f"{self.path} on {self.host}" if self.host else str(self.path)
+
+
 def own_monitors(db: sa.Connection, config: Config) -> set[str]:
     """Those that are the config's, or were until it removed them, and its copies of others'."""
     known = {row.monitor: Owner(row.config, row.settings) for row in db.execute(sa.select(owners))}
@@ -42,9 +52,9 @@ def own_monitors(db: sa.Connection, config: Config) -> set[str]:
 
 def removed_monitors(db: sa.Connection, config: Config) -> set[str]:
     """Those that have left the config and have yet to be retired."""
-    own = owners.c.config == config_name(config), owners.c.settings.is_not(None)
-    names = db.scalars(sa.select(owners.c.monitor).where(*own))
-    return set(names) - {monitor.name for monitor in config.monitors}
+    own = monitors_of(db, config_name(config))
+    names = {name for name, owner in own.items() if owner.settings is not None}
+    return names - {monitor.name for monitor in config.monitors}
 
 
 def load_owner(db: sa.Connection, monitor: str) -> Owner | None:
@@ -57,24 +67,29 @@ def save_owner(db: sa.Connection, monitor: str, owner: Owner) -> None:
     upsert(db, owners, [{"monitor": monitor} | owner._asdict()])
 
 
-def hand_over(db: sa.Connection, old: str | None, new: str) -> None:
-    """Give one config's monitors to another. None stands for those of a store without owners."""
-    if old is not None:
-        db.execute(sa.update(owners).where(owners.c.config == old).values(config=new))
-        return
-    unowned = sa.select(monitors.c.name).where(monitors.c.name.not_in(sa.select(owners.c.monitor)))
-    upsert(db, owners, [{"monitor": m, "config": new, "settings": ""} for m in db.scalars(unowned)])
+def monitors_of(db: sa.Connection, name: str | None) -> dict[str, Owner]:
+    """Those of the config with this name. None stands for that of a store from before owners."""
+    if name is None:
+        unowned = monitors.c.name.not_in(sa.select(owners.c.monitor))
+        return dict.fromkeys(db.scalars(sa.select(monitors.c.name).where(unowned)), Owner("", ""))
+    rows = db.execute(sa.select(owners).where(owners.c.config == name))
+    return {row.monitor: Owner(row.config, row.settings) for row in rows}
 
 
 def config_name(config: Config) -> str:
-    """Its path. It is relative to a SQLite store, so that the two can be moved together."""
+    """Its host and path. For SQLite, its path from the store, so that the two can move together."""
     path, folder = os.path.normpath(config.path or "-"), _store_folder(config)
-    return os.path.relpath(path, folder) if folder and config.path else path
+    if folder is None:
+        return f"{socket.gethostname()}:{path}"
+    return os.path.relpath(path, folder) if config.path else path
 
 
-def config_file(config: Config, name: str) -> Path:
-    """The file that has this name in the config's store."""
-    return Path(os.path.normpath((_store_folder(config) or Path()) / name))
+def config_place(config: Config, name: str) -> Place:
+    """Where the file lies that has this name in the config's store."""
+    if folder := _store_folder(config):
+        return Place(None, Path(os.path.normpath(folder / name)))
+    host, _, path = name.partition(":")
+    return Place(host, Path(path))
 
 
 def _store_folder(config: Config) -> Path | None:

@@ -1,6 +1,6 @@
 """The results, curves and verdicts of one revision."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -55,6 +55,21 @@ def save_figures(
             )
     if rows:
         db.execute(sa.update(results).where(own, results.c.slice_id == sa.bindparam("id")), rows)
+
+
+def reorder_slices(db: sa.Connection, generation_id: int, columns: Sequence[str]) -> None:
+    """Name each stored cross by its columns in this order, which is how it is looked up."""
+    own = sa.select(revisions.c.id).where(revisions.c.generation_id == generation_id)
+    stored = db.scalars(sa.select(results.c.slice).where(results.c.revision_id.in_(own)).distinct())
+    moves = [
+        {"old": old.id, "slice_id": new.id, "slice": new.to_json(), "level": new.level}
+        for old in map(Slice.from_json, stored)
+        if (new := old.in_order(columns)) != old
+    ]
+    for table in (results, snapshots, verdicts) if moves else ():
+        chosen = table.c.revision_id.in_(own), table.c.slice_id == sa.bindparam("old")
+        rows = [{k: v for k, v in move.items() if k == "old" or k in table.c} for move in moves]
+        db.execute(sa.update(table).where(*chosen), rows)
 
 
 def load_results(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> dict[Slice, Result]:
