@@ -26,10 +26,9 @@ from monitor.exporter.operations import (
 )
 from monitor.exporter.window import window_samples
 from monitor.store.database import Store, Transaction
-from monitor.store.held import count_held
 from monitor.store.monitors import load_status
 from monitor.store.results import load_results, load_verdicts
-from monitor.store.windows import list_windows
+from monitor.store.windows import count_held, list_windows
 from monitor.threads import in_background
 
 STORE_WAIT_SECONDS = 4.0

@@ -40,7 +40,7 @@ def measure_settings(monitor: Monitor) -> MeasureSettings:
 
 def measures_in_force(monitor: Monitor) -> MeasureSettings:
     """Those settings, with the measures that need no rows."""
-    return _written(monitor, {"measures": True}).get("measures", {}) | measure_settings(monitor)  # type: ignore[no-any-return]
+    return _measures(monitor) | measure_settings(monitor)
 
 
 def judging_fingerprint(monitor: Monitor) -> str:
@@ -55,7 +55,7 @@ def first_format_fingerprints(monitor: Monitor) -> Iterator[tuple[str, Monitor]]
     Those took in the measures too, and some may have been turned on along with the upgrade.
     """
     included = _DEFINITION | dict.fromkeys(["columns", "slice_by", "measures"], True)
-    keys = list(_written(monitor, {"measures": True}).get("measures", ()))
+    keys = list(_measures(monitor))
     for kept in (each for size in range(len(keys), -1, -1) for each in combinations(keys, size)):
         measures = Measures.model_construct(**{key: getattr(monitor.measures, key) for key in kept})
         earlier = monitor.model_copy(update={"measures": measures})
@@ -64,6 +64,10 @@ def first_format_fingerprints(monitor: Monitor) -> Iterator[tuple[str, Monitor]]
 
 def digest(settings: object) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _measures(monitor: Monitor) -> MeasureSettings:
+    return monitor.measures.model_dump(mode="json", exclude_defaults=True)
 
 
 def _thresholds(monitor: Monitor) -> list[Any]:

@@ -70,7 +70,7 @@ def check_edit(monitor: Monitor, store: Store, source: Source) -> None:
     with store.read() as db:
         previous = load_generation(db, monitor.name)
         generation, _ = _known(db, monitor, previous)
-        own = [each.window for each in list_windows(db, generation and generation.id)]
+        own = [each.window for each in list_windows(db, generation.id if generation else None)]
     if previous and generation != previous:
         _require_baseline_rows(monitor, store, source, previous, own)
 

@@ -17,7 +17,6 @@ from monitor.store.owners import (
     config_place,
     load_owner,
     monitors_of,
-    removed_monitors,
     save_owner,
 )
 
@@ -58,11 +57,6 @@ def claim(config: Config, monitor: Monitor, lease: Lease, serving: bool = False)
                 if not is_held(db, leader_lease(name)):
                     save_owner(db, name, old._replace(config=own.config))
         save_owner(db, monitor.name, own)
-
-
-def to_retire(db: Transaction, config: Config) -> set[str]:
-    """Those that have left the config, once no daemon works on them any longer."""
-    return {name for name in removed_monitors(db, config) if not is_held(db, leader_lease(name))}
 
 
 def retire(db: Transaction, config: Config, name: str) -> None:

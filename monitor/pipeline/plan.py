@@ -30,7 +30,7 @@ class Step(NamedTuple):
         return self.window.start
 
 
-class Request(NamedTuple):
+class Reread(NamedTuple):
     """Stored windows that a person wants read again. There may be none."""
 
     windows: Sequence[Window] = ()
@@ -38,10 +38,10 @@ class Request(NamedTuple):
 
 
 def plan(
-    monitor: Monitor, state: MonitorState, now: datetime, request: Request | None = None
+    monitor: Monitor, state: MonitorState, now: datetime, reread: Reread | None = None
 ) -> list[Step]:
     """Oldest first: the windows that alerts have seen, as one sweep, and then each new one."""
-    reads = dict(_due(monitor, state, now)) if request is None else _asked(request)
+    reads = dict(_due(monitor, state, now)) if reread is None else _asked(reread)
     stored = [revision.window for revision in state.revisions.values()]
     generation = state.generation
     starts = [*(each.start for each in reads), *filter(None, [generation.judge_from])]
@@ -69,8 +69,8 @@ def _unstored(monitor: Monitor, state: MonitorState, now: datetime) -> list[Wind
     return [window for window in windows if window.start not in state.revisions]
 
 
-def _asked(request: Request) -> dict[Window, Purpose]:
-    return dict.fromkeys(request.windows, "replace" if request.force else "recompute")
+def _asked(reread: Reread) -> dict[Window, Purpose]:
+    return dict.fromkeys(reread.windows, "replace" if reread.force else "recompute")
 
 
 def _due(monitor: Monitor, state: MonitorState, now: datetime) -> Iterator[tuple[Window, Purpose]]:

@@ -15,7 +15,7 @@ from monitor.errors import InputError
 from monitor.pipeline.baselines import put_in_force
 from monitor.pipeline.generations import current_generation, keep_generation
 from monitor.pipeline.ownership import claim
-from monitor.pipeline.plan import Request, Step
+from monitor.pipeline.plan import Reread, Step
 from monitor.pipeline.run import Observer, Pass, Track, monitor_lease, run_pass
 from monitor.pipeline.state import MonitorState, load_state
 from monitor.pipeline.update import Update
@@ -76,7 +76,7 @@ def recompute(
             # Older rows have been loaded since the first start. The next pass fills them in.
             with job.lease.write() as db:
                 save_generation(db, replace(state.generation, first_row_at=first_row_at))
-        run_pass(replace(job, request=Request(windows, force)), tally)
+        run_pass(replace(job, reread=Reread(windows, force)), tally)
     return tally.outcomes
 
 
@@ -102,7 +102,7 @@ def _asking(
             state = generation and load_state(db, monitor, generation)
         if not (state and state.revisions):
             raise InputError(f"{monitor.name} has no results yet. Run `rocwatch run` first.")
-        yield Pass(config, monitor, source, lease, datetime.now(UTC), Request()), state
+        yield Pass(config, monitor, source, lease, datetime.now(UTC), Reread()), state
 
 
 def _following(job: Pass, may_lose_baseline: bool = False) -> MonitorState:

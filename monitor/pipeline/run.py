@@ -11,7 +11,7 @@ from monitor.errors import LeaseLost
 from monitor.pipeline.commit import commit
 from monitor.pipeline.edits import follow_config
 from monitor.pipeline.notify import notifying
-from monitor.pipeline.plan import Request, Step, plan
+from monitor.pipeline.plan import Reread, Step, plan
 from monitor.pipeline.read import Reader
 from monitor.pipeline.state import MonitorState, TableCache
 from monitor.pipeline.update import Update, measured, needs_judging, with_update
@@ -43,7 +43,7 @@ class Pass:
     lease: Lease
     now: datetime
     """The clock that decides what is due."""
-    request: Request | None = None
+    reread: Reread | None = None
     """What a person asked for, in place of what is due."""
     retrying: bool = False
     """Whether the caller will try again soon, so that a short outage is no alert."""
@@ -53,11 +53,11 @@ def run_pass(job: Pass, observer: Observer | None = None) -> None:
     """Plan, read, measure, judge, commit, notify. A fault is recorded and sent, then raised."""
     monitor, lease, now, observer = job.monitor, job.lease, job.now, observer or Observer()
     reader, cache = Reader(monitor, job.source, now), TableCache(monitor, lease.store)
-    with notifying(job.config, monitor, lease, reader, job.retrying, job.request is None):
+    with notifying(job.config, monitor, lease, reader, job.retrying, job.reread is None):
         state = follow_config(monitor, lease, reader)
         if state is None:
             return
-        steps = plan(monitor, state, now, job.request)
+        steps = plan(monitor, state, now, job.reread)
         reader.expect(steps)
         for step in observer.track(steps):
             history, update = cache.history(state, step.start, now), None

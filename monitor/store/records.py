@@ -51,7 +51,7 @@ def result_records(
     query = sa.select(*RESULT_COLUMNS, verdicts.c.body)
     query = query.outerjoin_from(results, verdicts, same_result(verdicts))
     for heading, (*result, judged) in _page(db, monitors, selection, query, limit, offset):
-        record = heading.fields | to_result(*result).record() | heading.reading
+        record = heading.fields | to_result(*result).record() | heading.revision
         if not record["slice"]:
             record |= heading.faults
         by_metric = {metric: verdict.record() for metric, verdict in to_verdicts(judged).items()}
@@ -76,7 +76,7 @@ def curve_records(
         yield heading.fields | {
             "slice": dict(slice),
             "level": slice.level,
-            "revision": heading.reading["revision"],
+            "revision": heading.revision["revision"],
             "model": model or None,
             **Curve.from_bytes(points).record(),
         }
@@ -111,9 +111,9 @@ class _Heading:
             "window_start": calendar.stamp(stored.window.start),
             "window_end": calendar.stamp(stored.window.end),
         }
-        self.reading: Record = {"revision": stored.number, "held": stored.held}
+        self.revision: Record = {"revision": stored.number, "held": stored.held}
         if stored.versions:
-            self.reading["version"] = stored.version
+            self.revision["version"] = stored.version
         faults = {"unknown_labels": stored.unknown_labels, "repeated_ids": stored.repeated_ids}
         self.faults = {name: fault for name, fault in faults.items() if fault}
 

@@ -60,13 +60,17 @@ def list_revisions(db: sa.Connection, generation_id: int | None, start: datetime
     return [_revision(row) for row in db.execute(query.order_by(revisions.c.number))]
 
 
+def count_held(db: sa.Connection, generation_id: int | None) -> int:
+    own = windows.c.generation_id == generation_id
+    return db.execute(sa.select(sa.func.count()).where(own, windows.c.held)).scalar_one()
+
+
 def append_revision(
     db: sa.Connection, generation_id: int, revision: Revision, results: Sequence[Result]
 ) -> Revision:
     """Store a revision with its results and curves, and make it current. It gains its id."""
-    row = {"generation_id": generation_id} | _row(
-        revision := replace(revision, slices=len(results))
-    )
+    revision = replace(revision, slices=len(results))
+    row = {"generation_id": generation_id} | _row(revision)
     revision_id: int = db.execute(sa.insert(revisions).returning(revisions.c.id), row).scalar_one()
     save_results(db, revision_id, results)
     revision = replace(revision, id=revision_id)
