@@ -1,9 +1,10 @@
 """What the tests of the promises look at, and do to a source."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 from monitor.source.sql.source import SqlSource
+from monitor.store.leases import Lease
 from tests.site import WEEK
 
 ROC_AUC = None, "roc_auc"
@@ -51,3 +52,24 @@ def reads(site, failing=None):
 
     with patch.object(SqlSource, "read", listed):
         yield weeks
+
+
+class Crash(BaseException):
+    pass
+
+
+@contextmanager
+def crashing(at):
+    """Loses this commit and all after it, as a kill would. Lists those that were tried."""
+    commits, write = [], Lease.write
+
+    @contextmanager
+    def doomed(lease):
+        with write(lease) as db:
+            yield db
+            commits.append(lease.name)
+            if len(commits) >= at:
+                raise Crash
+
+    with patch.object(Lease, "write", doomed), suppress(Crash):
+        yield commits

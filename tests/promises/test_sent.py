@@ -7,7 +7,7 @@ import pytest
 
 from monitor.errors import InputError, SourceUnavailable
 from monitor.source.sql.source import SqlSource
-from tests.promises.looks import ROC_AUC, reads, told, verdict
+from tests.promises.looks import ROC_AUC, crashing, reads, told, verdict
 from tests.servers import wait_until
 from tests.site import recent_monday
 
@@ -82,6 +82,19 @@ def test_late_labels_page_although_some_rows_were_erased(taught):
     taught.run()
     taught.sql("DELETE FROM predictions WHERE {week} AND id % 50 = 0")
     taught.sql("UPDATE predictions SET label = truth")
+    taught.run(days=1)
+    assert ROC_AUC in told(taught, "firing")
+
+
+@pytest.mark.parametrize("commit", range(1, 7))
+def test_crash_in_a_sweep_loses_no_finding(taught, commit):
+    taught.add_weeks(2, roc_auc=0.55)
+    taught.sql("UPDATE predictions SET label = NULL WHERE id >= 4000000")
+    taught.run()
+    taught.sql("UPDATE predictions SET label = truth WHERE {week}", 4)
+    with crashing(at=commit):
+        taught.run(days=1)
+        pytest.fail("it did not crash")
     taught.run(days=1)
     assert ROC_AUC in told(taught, "firing")
 

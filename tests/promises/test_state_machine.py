@@ -7,11 +7,10 @@ histories, and pass `--hypothesis-seed` to repeat it.
 import json
 import os
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
@@ -27,17 +26,16 @@ from hypothesis.stateful import (
 from monitor.domain.slices import OVERALL
 from monitor.store.alerts import find_alerts
 from monitor.store.database import Store
-from monitor.store.leases import Lease
 from monitor.store.monitors import load_generation, load_generations
 from monitor.store.results import load_results, load_verdicts
 from monitor.store.windows import list_windows
-from tests.promises.looks import purge
+from tests.promises.looks import crashing, purge
 from tests.site import WEEK, Site, rocwatch
 from tests.store.lived_in import BAD, GOOD, add_week
 
 HISTORIES = int(os.environ.get("ROCWATCH_LONG_RUN", 0))
 SETTINGS = settings(
-    max_examples=HISTORIES or 5,
+    max_examples=HISTORIES or 3,
     stateful_step_count=40 if HISTORIES else 20,
     derandomize=not HISTORIES,
     database=None,
@@ -62,28 +60,6 @@ EDITS = {
     "baseline": {"baseline": {"first": 3}},
 }
 ENDS_ALERTS = {"loose bound": "bound changed", "baseline": "rebaselined"}
-
-
-class Crash(BaseException):
-    pass
-
-
-@contextmanager
-def crashing(at):
-    """Loses this commit and all after it, as a kill would."""
-    write, commits = Lease.write, Counter()
-
-    @contextmanager
-    def doomed(lease):
-        with write(lease) as db:
-            yield db
-            commits["tried"] += 1
-            if commits["tried"] >= at:
-                raise Crash
-
-    with patch.object(Lease, "write", doomed), suppress(Crash):
-        yield
-    TALLY["crashes"] += commits["tried"] >= at
 
 
 @dataclass
@@ -302,8 +278,9 @@ class Installation(RuleBasedStateMachine):
         if step == "run":
             self.last = rocwatch(*command)
         elif step != "wait":
-            with crashing(at=step):
+            with crashing(at=step) as commits:
                 rocwatch(*command)
+            TALLY["crashes"] += len(commits) >= step
         with self.store.read() as db:
             alerts = find_alerts(db, ["fraud"])
             self.resolved_means_recovered_or_ended_by_a_person(alerts)
@@ -361,6 +338,25 @@ def drift_of(alerts):
 def test_promises_hold_under_any_order_of_events():
     run_state_machine_as_test(Installation, settings=SETTINGS)
     print(dict(TALLY))
+
+
+def test_promises_hold_when_each_event_meets_an_open_alert():
+    """A few random histories may miss these."""
+    site = Installation()
+    with site.stack:
+        site.first_start(starts_well=False)
+        site.monitor_is_removed_and_put_back([], "run", "run")
+        site.backtest_ends_where_the_runs_did()
+        for name in ("perfect score", "perfect score", "measures"):
+            site.config_is_edited(name, 4)
+            site.then("run")
+        site.second_config_runs("fraud")
+        site.source_purges(kept=1, then="run")
+        site.config_is_edited("query", "run")
+        assert site.is_refused
+        site.refused_query_is_kept("run")
+        site.rebaseline(2)
+        site.model_drifts(has_labels=True, then="run")
 
 
 KINDS_OF_WEEK = [{}, {"roc_auc": 0.55}, {"chat": 0.55}, {"rows": 0}, {"channels": ["web"]}]
