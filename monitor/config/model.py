@@ -1,5 +1,6 @@
 """A whole config, and one monitor in it."""
 
+import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -100,4 +101,18 @@ class Config(Section):
     @property
     def base_url(self) -> str:
         """What links start with. It has no trailing slash."""
-        return (self.external_url or f"http://{self.listen}").rstrip("/")
+        if self.external_url:
+            return self.external_url.rstrip("/")
+        host, port = self.address
+        if _is_wildcard(host):
+            return f"http://{socket.gethostname()}:{port}"
+        return f"http://{self.listen}"
+
+
+def _is_wildcard(host: str) -> bool:
+    """Whether it means every address. The socket's own parsers know each spelling, such as `0`."""
+    try:
+        packed = socket.inet_pton(socket.AF_INET6, host) if ":" in host else socket.inet_aton(host)
+    except OSError:
+        return False
+    return not any(packed)

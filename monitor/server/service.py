@@ -53,7 +53,7 @@ class Service:
         # Full collections would otherwise walk every imported module while a page waits.
         gc.freeze()
         daemon.start()
-        log.info("Serving on http://%s", self.config.listen)
+        log.info("Serving on %s, bound to %s", self.config.base_url, self.config.listen)
         try:
             yield
         finally:
