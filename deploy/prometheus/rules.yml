@@ -16,7 +16,7 @@ groups:
           )
           or
           max without (alertname, alertstate) (
-            ALERTS{alertname="RocwatchDrift"} unless on (job) rocwatch_store_up == 1
+            ALERTS{alertname="RocwatchDrift"} unless on (job, namespace) rocwatch_store_up == 1
           )
         annotations:
           summary: "{{ $labels.monitor }}: {{ $labels.metric }} has passed its bound ({{ $labels.level }})"
@@ -31,7 +31,7 @@ groups:
           )
           or
           max without (alertname, alertstate) (
-            ALERTS{alertname="RocwatchData"} unless on (job) rocwatch_store_up == 1
+            ALERTS{alertname="RocwatchData"} unless on (job, namespace) rocwatch_store_up == 1
           )
         annotations:
           summary: "{{ $labels.monitor }}: the data has a fault ({{ $labels.metric }})"

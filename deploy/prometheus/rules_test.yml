@@ -27,6 +27,18 @@ tests:
       - {eval_time: 27m, alertname: RocwatchDrift, exp_alerts: *drift}
       - {eval_time: 31m, alertname: RocwatchDrift, exp_alerts: []}
 
+  - name: alerts outlast an outage although the daemon of another namespace is well
+    interval: 1m
+    input_series:
+      - series: rocwatch_alert_firing{job="rocwatch", namespace="x", instance="a", metric="roc_auc"}
+        values: 1x4 stale
+      - series: rocwatch_alert_firing{job="rocwatch", namespace="x", instance="a", metric="volume"}
+        values: 1x4 stale
+      - {series: 'rocwatch_store_up{job="rocwatch", namespace="x", instance="a"}', values: 1x4 stale}
+      - {series: 'rocwatch_store_up{job="rocwatch", namespace="y", instance="b"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{namespace="x"})', eval_time: 15m, exp_samples: [{labels: '{}', value: 2}]}
+
   - name: a data alert fires once its silence ends
     interval: 1m
     input_series:
