@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST_ARGS ?=
 
-.PHONY: demo test test-trino test-oldest lint benchmark
+.PHONY: demo test test-trino test-kubernetes test-oldest lint benchmark
 
 demo: .venv/.product
 	$(BIN)/rocwatch demo
@@ -12,6 +12,9 @@ test: .venv/.dev
 
 test-trino: .venv/.dev
 	$(BIN)/pytest -m trino $(PYTEST_ARGS)
+
+test-kubernetes: .venv/.dev
+	$(BIN)/pytest -m kubernetes $(PYTEST_ARGS)
 
 # The oldest release of each dependency that pyproject.toml allows.
 test-oldest: .venv/.dev

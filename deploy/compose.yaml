@@ -71,6 +71,8 @@ services:
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
+      # Links in alerts would otherwise name the container, which no browser can find.
+      - --web.external-url=http://127.0.0.1:9090
       # The default of 15 days would keep two weekly windows.
       - --storage.tsdb.retention.time=2y
     ports: ["127.0.0.1:9090:9090"]
@@ -84,6 +86,7 @@ services:
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
+      - --web.external-url=http://127.0.0.1:9093
       - --cluster.listen-address=
     ports: ["127.0.0.1:9093:9093"]
     volumes:

@@ -1,10 +1,11 @@
+# Written by render.sh from ../helm/templates/deployment.yaml.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: rocwatch
   labels: {app.kubernetes.io/name: rocwatch}
 spec:
-  # One evaluates and delivers, both serve. They share a PostgreSQL store.
+  # One evaluates and delivers, all serve. They share a PostgreSQL store.
   replicas: 2
   selector:
     matchLabels: {app.kubernetes.io/name: rocwatch}
@@ -29,7 +30,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: rocwatch}
       containers:
         - name: rocwatch
-          image: rocwatch:0.1.0
+          image: "rocwatch:0.1.0"
           args: [serve, -c, /etc/rocwatch/rocwatch.yaml]
           ports:
             - {name: http, containerPort: 9762}
@@ -39,7 +40,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 60
-          # Not /readyz: restarting does not mend a store that is down.
+          # Not /readyz: restarting does not mend a store that is down or hangs.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
@@ -50,9 +51,11 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 8
           resources:
-            requests: {cpu: 100m, memory: 512Mi}
-            # Keep this above source.memory_limit, which is 2 GB by default.
-            limits: {memory: 3Gi}
+            limits:
+              memory: 5Gi
+            requests:
+              cpu: 100m
+              memory: 512Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -63,8 +66,10 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
-          configMap: {name: rocwatch}
+          configMap:
+            name: "rocwatch"
         - name: secrets
-          secret: {secretName: rocwatch}
+          secret:
+            secretName: "rocwatch"
         - name: tmp
           emptyDir: {}

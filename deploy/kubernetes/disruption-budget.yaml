@@ -1,3 +1,4 @@
+# Written by render.sh from ../helm/templates/disruption-budget.yaml.
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

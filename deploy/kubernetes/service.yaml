@@ -1,3 +1,4 @@
+# Written by render.sh from ../helm/templates/service.yaml.
 apiVersion: v1
 kind: Service
 metadata:

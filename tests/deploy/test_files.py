@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import kubernetes_validate
 import pytest
 from ruamel.yaml import YAML
 
@@ -92,40 +91,13 @@ def test_the_stacks_parts_name_each_other_rightly(services):
         assert services[name]["ports"][0]["target"] == int(port)
 
 
-@pytest.mark.parametrize("name", ["deployment", "service", "disruption-budget"])
-def test_kubernetes_manifests_match_their_schemas(name):
-    kubernetes_validate.validate(read_yaml(f"kubernetes/{name}.yaml"), "1.33", strict=True)
+def test_the_stacks_links_lead_to_its_published_ports(services):
+    def published(name):
+        return "http://{host_ip}:{published}".format(**services[name]["ports"][0])
 
-
-def test_the_kubernetes_manifests_and_config_fit_together(tmp_path):
-    deployment, service, monitor = (
-        read_yaml(f"kubernetes/{name}.yaml")
-        for name in ("deployment", "service", "service-monitor")
-    )
-    pod = deployment["spec"]["template"]
-    [container], [port] = pod["spec"]["containers"], service["spec"]["ports"]
-    [endpoint] = monitor["spec"]["endpoints"]
-    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
-    secrets = {
-        "store-url": "postgresql://127.0.0.1/store",
-        "predictions-url": "postgresql://127.0.0.1/predictions",
-        "oncall-url": "http://127.0.0.1/hook",
-        endpoint["authorization"]["credentials"]["key"]: "the-token-of-the-scrape",
-    }
-    for key, value in secrets.items():
-        (tmp_path / key).write_text(value)
-    text = (DEPLOY / "kubernetes/rocwatch.yaml").read_text()
-    (tmp_path / "rocwatch.yaml").write_text(text.replace(mounts["secrets"], str(tmp_path)))
-
-    config = load_config(tmp_path / "rocwatch.yaml")
-
-    assert config.token.get_secret_value() == "the-token-of-the-scrape"
-    assert container["ports"] == [{"name": port["targetPort"], "containerPort": config.address[1]}]
-    assert service["spec"]["selector"] == pod["metadata"]["labels"]
-    assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
-    assert endpoint["port"] == port["name"]
-    user = pod["spec"]["securityContext"]["runAsUser"]
-    assert f"\nUSER {user}:" in (DEPLOY / "Dockerfile").read_text()
+    assert load_config(DEPLOY / "compose/rocwatch.yaml").base_url == published("rocwatch")
+    for name in ("prometheus", "alertmanager"):
+        assert f"--web.external-url={published(name)}" in services[name]["command"]
 
 
 def test_systemd_accepts_the_unit_without_a_warning(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import time
 from pathlib import Path
 
@@ -19,7 +20,7 @@ DAY = 86_400
 
 
 def test_the_stack_serves_the_demo_and_answers_every_dashboard_query(stack):
-    _, prometheus = stack
+    _, prometheus, _ = stack
     variables = {"$monitor": "complaints", "$metric": "roc_auc", "$__interval": "6h"}
     variables["${slice:raw}"] = 'level="overall"'
     targets = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
@@ -39,7 +40,7 @@ def test_the_stack_serves_the_demo_and_answers_every_dashboard_query(stack):
 
 
 def test_each_entry_of_the_slice_menu_draws_that_slices_backfilled_weeks(stack):
-    folder, prometheus = stack
+    folder, prometheus, _ = stack
     stored = json.loads(shell("rocwatch results --format json", folder))
     menus = {}
     for variable in DASHBOARD["templating"]["list"][1:]:
@@ -68,7 +69,7 @@ def test_each_entry_of_the_slice_menu_draws_that_slices_backfilled_weeks(stack):
 
 
 def test_the_rules_find_the_demos_drift_and_no_fault_in_the_daemon(stack):
-    _, prometheus = stack
+    _, prometheus, _ = stack
 
     wait_until(
         lambda: {each["alertname"] for each, _ in prometheus.query("ALERTS")} == {"RocwatchDrift"}
@@ -76,6 +77,28 @@ def test_the_rules_find_the_demos_drift_and_no_fault_in_the_daemon(stack):
 
     rules = [rule for group in prometheus.api("rules")["groups"] for rule in group["rules"]]
     assert {rule["health"] for rule in rules} == {"ok"}
+
+
+def test_the_images_health_check_passes_only_while_rocwatch_answers(stack):
+    folder, _, service = stack
+    [command] = re.findall(r"^ +CMD (.*)", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE)
+
+    def status(port):
+        words = json.loads(command.replace("9762", str(port)))
+        return shell(f"{shlex.join(words)} || echo unhealthy", folder).strip() or "healthy"
+
+    assert status(service.port) == "healthy"
+    with MockReceiver(default=503) as other:
+        assert status(other.port) == "unhealthy"
+
+
+def test_the_seed_runs_again_beside_the_daemon_as_on_a_second_up(stack):
+    folder, _, _ = stack
+    results = shell("rocwatch results --format json", folder)
+
+    shell("sh -e seed.sh", folder)
+
+    assert shell("rocwatch results --format json", folder) == results
 
 
 @pytest.fixture(scope="module")
@@ -93,12 +116,13 @@ def stack(postgres, tmp_path_factory):
         # The stack has no receiver, and the dashboard has a panel for them.
         config += f"receivers: [{{name: oncall, url: '{receiver.url}'}}]\n"
         (folder / "rocwatch.yaml").write_text(config)
-        shell(filled(seed, places), folder)
+        (folder / "seed.sh").write_text(filled(seed, places))
+        shell("sh -e seed.sh", folder)
         history = (folder / "history.om").read_bytes()
         with Prometheus(service.port, history=history) as prometheus, service:
             wait_until(lambda: prometheus.query("count_over_time(rocwatch_rows[1m]) > 1"))
             promtool("check", "metrics", input=service.get("/metrics").data)
-            yield folder, prometheus
+            yield folder, prometheus, service
 
 
 def filled(text, replacements):
