@@ -1,10 +1,15 @@
 """Faults that are shown to the user as a message, never as a traceback."""
 
+from monitor.redact import scrub, scrub_own
+
 
 class RocwatchError(Exception):
     """The work failed. The message names the cause and holds no secret."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return scrub_own(super().__str__())
 
 
 class InputError(RocwatchError):
@@ -31,3 +36,13 @@ class EditRefused(InputError):
 
 class NotOwned(InputError):
     """In this store, the monitor belongs to another config."""
+
+
+def describe(error: BaseException) -> str:
+    """Any exception as text that may be shown, stored or sent.
+
+    It never uses `repr`, which lists arguments that the message leaves out.
+    """
+    if isinstance(error, RocwatchError):
+        return str(error)
+    return scrub(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}")

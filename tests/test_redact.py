@@ -1,6 +1,11 @@
+import html
+import json
+from urllib.parse import quote
+
 import pytest
 
 from monitor import redact
+from monitor.errors import InputError, describe
 
 
 @pytest.fixture(autouse=True)
@@ -45,4 +50,34 @@ def test_a_url_can_be_shown_however_short_its_secrets_are():
     url = "trino://me:a@b@db:8080/hive?access_token=t&source=x"
     assert (
         redact.masked_database_url(url) == "trino://me:***@db:8080/hive?access_token=***&source=x"
+    )
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [repr, ascii, json.dumps, quote, html.escape, str.upper, lambda text: repr(json.dumps(text))],
+)
+def test_a_secret_is_masked_however_it_is_escaped(spell):
+    secret = "ab\\c€'d\"<e"
+    redact.remember(secret)
+    assert redact.scrub(spell(secret)).strip("'\"") == "***"
+
+
+def test_a_part_is_masked_in_what_others_wrote_unless_it_is_a_plain_word():
+    redact.remember("predictions-9f8e7d6c5b4a")
+    assert redact.scrub("no table predictions; token 9f8e7d6...") == (
+        "no table predictions; token ***..."
+    )
+
+
+def test_a_name_that_is_only_part_of_a_secret_stays_in_our_own_sentences():
+    redact.remember_http_url("https://hooks.example.com/teams/fraud_model/9f8e7d6c")
+    assert str(InputError("fraud_model has no rows")) == "fraud_model has no rows"
+
+
+def test_an_exception_is_described_without_its_arguments_or_the_character_at_fault():
+    with pytest.raises(UnicodeError) as raised:
+        "never remembered €".encode("latin-1")
+    assert describe(raised.value) == (
+        "UnicodeEncodeError: 'latin-1' codec can't encode a character: ordinal not in range(256)"
     )

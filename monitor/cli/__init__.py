@@ -25,7 +25,7 @@ from monitor.cli.results import results
 from monitor.cli.run import run
 from monitor.cli.serve import serve
 from monitor.cli.silence import silence
-from monitor.errors import RocwatchError
+from monitor.errors import RocwatchError, describe
 from monitor.redact import scrub
 from monitor.server.logs import configure_logging
 
@@ -70,12 +70,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         app()
-    except RocwatchError as error:
-        print(f"error: {scrub(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        print(f"error: {scrub(str(error))}", file=sys.stderr)
-        sys.exit(1)
+    except (RocwatchError, OSError) as error:
+        print(f"error: {describe(error)}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", 1))
     except Exception:
         import traceback
 

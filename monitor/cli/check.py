@@ -21,7 +21,6 @@ from monitor.cli.options import (
 from monitor.cli.output import Columns, emit, print_table
 from monitor.domain.slices import printable
 from monitor.errors import RocwatchError
-from monitor.redact import scrub
 
 _SLICES_SHOWN = 60
 
@@ -42,7 +41,7 @@ def check(
     previews, codes = [], [0]
 
     def failed(name: str, error: RocwatchError) -> None:
-        print(f"error: {name}: {scrub(str(error))}", file=sys.stderr)
+        print(f"error: {name}: {error}", file=sys.stderr)
         codes.append(error.exit_code)
 
     with Store(settings.store.get_secret_value(), lazy=True) as store:

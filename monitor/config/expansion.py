@@ -3,12 +3,13 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from monitor import limits
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^{}]*\})?")
-_UP_TO_PASSWORD = re.compile(r"[\w+]+://[^:/]*:")
+_ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
+_PASSWORD_PLACES = re.compile(r"^[\w+]+://[^:/]*:(\0+)@|[?&]password=(\0+)(?=&|$)")
 
 
 def expand(text: str, folder: Path) -> str:
@@ -16,9 +17,12 @@ def expand(text: str, folder: Path) -> str:
 
     `$${` gives `${`. Raises ValueError, naming every reference that cannot be read.
     """
-    url_start = _UP_TO_PASSWORD.match(text)
     problems: dict[str, None] = {}
     added = 0
+    # With references blanked out, the colon and slashes of `${file:PATH}` mislead no pattern.
+    outline = _REFERENCE.sub(lambda match: "\0" * len(match[0]), text)
+    places = _PASSWORD_PLACES.finditer(outline) if re.match(r"[\w+]+://", text) else ()
+    passwords = {place.start(1) if place[1] else place.start(2) for place in places}
 
     def replace(match: re.Match[str]) -> str:
         nonlocal added
@@ -33,9 +37,7 @@ def expand(text: str, folder: Path) -> str:
         if added > limits.CONFIG_BYTES:
             raise ValueError(f"expands past the limit of {limits.CONFIG_BYTES:,} bytes")
         # An @ in a password would end it early, and send the rest to DNS as a host name.
-        if url_start and url_start.end() == match.start() and text.startswith("@", match.end()):
-            return quote(value, safe="%")
-        return value
+        return _percent_encoded(value) if match.start() in passwords else value
 
     expanded = _REFERENCE.sub(replace, text)
     if problems:
@@ -46,6 +48,16 @@ def expand(text: str, folder: Path) -> str:
 def beside(folder: Path, path: str) -> Path:
     """A path as written in a config that lies in this folder."""
     return folder / os.path.expanduser(path)
+
+
+def _percent_encoded(password: str) -> str:
+    """One that is encoded already stays so: each % in it starts an escape that a URL needs."""
+    try:
+        escaped = "".join(unquote(run, errors="strict") for run in _ESCAPES.findall(password))
+        is_encoded = "%" not in _ESCAPES.sub("", password) and not re.search("[A-Za-z0-9]", escaped)
+    except UnicodeError:
+        is_encoded = False
+    return quote(password, safe="%" if is_encoded else "", errors="surrogateescape")
 
 
 def _look_up(name: str, folder: Path) -> str:

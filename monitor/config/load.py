@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pydantic import SecretStr, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from monitor import limits, redact
+from monitor import limits
 from monitor.config.checks import Sound, cross_check
 from monitor.config.document import Node, no_break_space_hint, parse_document, read_content
 from monitor.config.expansion import expand
@@ -173,7 +173,7 @@ def _refusal(path: Path, document: Node, faults: list[Fault]) -> InputError:
     lines += [f"  line {line}: {text}" for line, text in located[:_MOST_FAULTS_LISTED]]
     if len(located) > _MOST_FAULTS_LISTED:
         lines.append(f"  and {len(located) - _MOST_FAULTS_LISTED} more")
-    return InputError(redact.scrub("\n".join(lines)))
+    return InputError("\n".join(lines))
 
 
 def _with_absolute_databases(config: Config, folder: Path) -> Config:

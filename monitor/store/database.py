@@ -15,7 +15,9 @@ from pydantic_core import from_json, to_json
 
 from monitor.errors import StoreUnavailable
 from monitor.redact import scrub
+from monitor.source.urls import parse_url
 from monitor.store.migrate import check_format, migrate
+from monitor.store.rights import try_writing
 from monitor.store.schema import FORMAT, monitors
 
 # A writer that is paused inside a transaction must lose its row locks before its lease runs out.
@@ -35,7 +37,7 @@ class Store:
 
     def __init__(self, url: str, lazy: bool = False) -> None:
         """`lazy` leaves connecting and migrating to the first transaction."""
-        parsed = sa.make_url(url)
+        parsed = parse_url(url, "store")
         self._sqlite = parsed.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(parsed) if self._sqlite else _postgresql_engine(parsed)
         self._migrated = False
@@ -72,7 +74,7 @@ class Store:
             db.execute(sa.select(monitors.c.name).limit(1)).all()
 
     def probe(self) -> bool:
-        """Raise unless the store can be used, and say whether it has this release's format.
+        """Raise unless the store can be written, and say whether it has this release's format.
 
         It changes nothing, and creates no file.
         """
@@ -83,7 +85,10 @@ class Store:
                 )
             return False
         with self._transaction(writes=False) as db:
-            return check_format(db) == FORMAT
+            is_current = check_format(db) == FORMAT
+        with self._transaction(writes=True) as db:
+            try_writing(db, needs_migrating=not is_current)
+        return is_current
 
     def _migrate(self) -> None:
         if not self._migrated:
@@ -105,9 +110,9 @@ class Store:
                 yield connection
                 connection.commit()
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
+            cause = " ".join(scrub(str(getattr(error, "orig", error))).split())
             place = self._engine.url.database
-            raise StoreUnavailable(scrub(f"The store {place} failed: {cause}")) from None
+            raise StoreUnavailable(f"The store {place} failed: {cause}") from None
 
 
 def upsert(db: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import URL, Engine, make_url
+from sqlalchemy import URL, Engine
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from monitor import redact
 from monitor.errors import InputError, RocwatchError, SourceUnavailable
 from monitor.source.sql.dialects import dialect_named, dialect_of
+from monitor.source.urls import parse_url
 
 
 class OddValue(InputError):
@@ -17,8 +18,7 @@ class OddValue(InputError):
 
 def open_engine(url: str) -> Engine:
     """An engine that cannot write, works in UTC and keeps no idle connection."""
-    redact.remember_database_url(url)
-    address = _parse(url)
+    address = parse_url(url, "source.url")
     dialect = dialect_named(address.drivername.lower().partition("+")[0])()
     address = dialect.address(address)
     try:
@@ -42,18 +42,6 @@ def explained(engine: Engine) -> Iterator[None]:
         raise _explain(engine, error) from None
 
 
-def _parse(url: str) -> URL:
-    advice = "Write it as postgresql://user:password@host/database, with an @ in a password as %40."
-    try:
-        address = make_url(url.strip())
-    except (ArgumentError, ValueError):
-        raise InputError(f"source.url is not a database URL. {advice}") from None
-    # An unescaped @ leaves the rest of the password in the host, which messages show.
-    if address.password is not None and "@" in f"{address.host}{address.database}":
-        raise InputError(f"source.url has more than one @. {advice}")
-    return address
-
-
 def _missing_driver(address: URL, extra: str | None, error: Exception) -> InputError:
     if extra:
         fix = f"In rocwatch's checkout, run: pip install '.[{extra}]'"
@@ -67,8 +55,9 @@ def _missing_driver(address: URL, extra: str | None, error: Exception) -> InputE
 def _explain(engine: Engine, error: Exception) -> RocwatchError:
     cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
     # Later lines quote the statement that rocwatch built, which would only confuse.
-    said = getattr(cause, "message", None) or str(cause).strip().partition("\n")[0]
-    said = redact.scrub(str(said))[:500]
+    message = getattr(cause, "message", None)
+    said = redact.scrub(str(message or cause)).strip()
+    said = (said if message else said.partition("\n")[0])[:500]
     connecting = isinstance(error, DBAPIError) and error.statement is None
     dialect = dialect_of(engine)
     if dialect.is_input_fault(cause, connecting):

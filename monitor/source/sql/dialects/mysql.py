@@ -19,6 +19,7 @@ _TYPE_CODES = {
     12: Kind.LOCAL_TIME,
 }
 _TINYINT_AND_BIT = (1, 16)
+_ACCESS_DENIED = 1045
 # Exhausted resources, shutdown, locks, a killed query and timeouts.
 _PASSING_CODES = {1021, 1037, 1040, 1041, 1053, 1114, 1205, 1213, 1317, 1927, 1969, 3024}
 
@@ -37,6 +38,8 @@ class MySQL(Dialect):
     def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
         engine = super().engine(address, **options)
         sa.event.listen(engine, "connect", _start_session)
+        if engine.driver == "pymysql":
+            sa.event.listen(engine, "do_connect", _log_in)
         return engine
 
     def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
@@ -90,6 +93,20 @@ class MySQL(Dialect):
     def instant(self, at: datetime) -> Expression:
         # It takes no offset, and reads a TIMESTAMP in the session's zone, which is UTC.
         return sa.literal(at.replace(tzinfo=None))
+
+
+def _log_in(dialect: Any, _: object, arguments: Any, options: dict[str, Any]) -> Any:
+    """The server compares a password's bytes, which PyMySQL by itself would take from Latin-1."""
+    password = options.get("password") or ""
+    if password.isascii():
+        return None
+    try:
+        return dialect.connect(*arguments, **options | {"password": password.encode()})
+    except dialect.loaded_dbapi.OperationalError as error:
+        # An account that was made through a Latin-1 client does need those bytes.
+        if error.args[0] == _ACCESS_DENIED and max(password) <= "\xff":
+            return None
+        raise
 
 
 def _start_session(connection: Any, _: object) -> None:

@@ -1,0 +1,26 @@
+"""Reads the URL of a source or of the store. No error quotes it."""
+
+import re
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from monitor import redact
+from monitor.errors import InputError
+
+_ADVICE = "Write it as postgresql://user:password@host/database, with an @ in a password as %40."
+_AFTER_PASSWORD = re.compile(r"[\w+]+://[^:/]*:[^@]*@(.*)", re.DOTALL)
+_PARAMETER = re.compile(r"[?&][\w.-]+=[^&]*")
+
+
+def parse_url(url: str, key: str) -> URL:
+    """`key` is what a message calls it."""
+    url = url.strip()
+    redact.remember_database_url(url)
+    # An unescaped @ leaves the rest of the password in the host, which is looked up and shown.
+    if (rest := _AFTER_PASSWORD.match(url)) and "@" in _PARAMETER.sub("", rest[1]):
+        raise InputError(f"{key} has more than one @. {_ADVICE}")
+    try:
+        return make_url(url)
+    except (ArgumentError, ValueError):
+        raise InputError(f"{key} is not a database URL. {_ADVICE}") from None
