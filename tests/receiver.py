@@ -35,7 +35,8 @@ class Request:
 class MockReceiver:
     """Records every request. It answers with the scripted replies in turn, then with `default`.
 
-    A reply is a `Reply` or a status code. `default` may be changed at any time.
+    A reply is a `Reply` or a status code. `default` may be changed at any time, and may be a
+    function of the request.
     """
 
     def __init__(self, *replies, default=200, port=0):
@@ -69,6 +70,8 @@ class MockReceiver:
     def _receive(self, method, path, headers, body):
         with self._lock:
             reply = self._replies.popleft() if self._replies else self.default
+            if callable(reply):
+                reply = reply(Request(method, path, headers, body, accepted=False))
             reply = reply if isinstance(reply, Reply) else Reply(reply)
             accepted = 200 <= reply.status < 300 and not reply.hang_up
             self.requests.append(Request(method, path, headers, body, accepted))

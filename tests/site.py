@@ -199,8 +199,8 @@ class Daemon:
     def log(self):
         return self._log.read_text()
 
-    def get(self, path):
-        return urllib3.request("GET", self.url + path, retries=False, timeout=20)
+    def get(self, path, headers=None):
+        return urllib3.request("GET", self.url + path, headers=headers, retries=False, timeout=20)
 
     def is_up(self):
         assert self.process.poll() is None, self.log

@@ -10,7 +10,7 @@ groups:
       - alert: RocwatchDrift
         expr: |
           max without (instance) (
-            rocwatch_alert_firing{metric!~"source_down|stale|no_rows|volume|label_coverage|missing_slice|scores|repeated_ids|late_rows|held_window|unreadable_times|no_baseline"}
+            rocwatch_alert_firing{metric!~"source_down|stale|no_rows|volume|label_coverage|missing_slice|scores|repeated_ids|late_rows|held_window|unreadable_times|no_baseline|blind|undelivered"}
             unless rocwatch_alert_silenced == 1
             and on (job, instance) rocwatch_store_up == 1
           )
@@ -25,7 +25,7 @@ groups:
       - alert: RocwatchData
         expr: |
           max without (instance) (
-            rocwatch_alert_firing{metric=~"source_down|stale|no_rows|volume|label_coverage|missing_slice|scores|repeated_ids|late_rows|held_window|unreadable_times|no_baseline"}
+            rocwatch_alert_firing{metric=~"source_down|stale|no_rows|volume|label_coverage|missing_slice|scores|repeated_ids|late_rows|held_window|unreadable_times|no_baseline|blind|undelivered"}
             unless rocwatch_alert_silenced == 1
             and on (job, instance) rocwatch_store_up == 1
           )
@@ -117,10 +117,11 @@ groups:
 
       - alert: RocwatchDeliveryRefused
         expr: min by (job, namespace, receiver) (rocwatch_outbox_refused) > 0
+        for: 10m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.receiver }} has refused a notification"
-          description: It is not tried again by itself. Mend the config, then run `rocwatch notify retry`.
+          description: It is tried again, ever more slowly. Mend the cause, then run `rocwatch notify retry`.
 
       - alert: RocwatchConfigRefused
         expr: rocwatch_config_ok == 0

@@ -18,12 +18,11 @@ if TYPE_CHECKING:
     from monitor.config.model import Config
     from monitor.config.receivers import Receiver
 
-app = typer.Typer(help="Test receivers, and list or retry notifications.", no_args_is_help=True)
+app = typer.Typer(
+    help="Test receivers, and list, retry or discard notifications.", no_args_is_help=True
+)
 
 ReceiverOption = Annotated[str | None, typer.Option("--receiver", "-r", help="Only this receiver.")]
-
-# Outlasts the lease of a process that has crashed.
-_WAIT_SECONDS = 40
 
 
 @app.command("test")
@@ -51,7 +50,7 @@ def send_tests(config_path: ConfigOption = DEFAULT_CONFIG, name: ReceiverOption 
 def list_notifications(
     config_path: ConfigOption = DEFAULT_CONFIG,
     name: ReceiverOption = None,
-    everything: Annotated[bool, typer.Option("--all", help="Add delivered and shelved.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Add all the others.")] = False,
     format: FormatOption = Format.table,
 ) -> None:
     """Notifications that are waiting or were refused, oldest first."""
@@ -66,6 +65,7 @@ def list_notifications(
     if not found:
         _chosen(config, name)  # A mistyped name must not pass for an empty queue.
     columns = {
+        "ID": "id",
         "Created": "created_at",
         "Receiver": "receiver",
         "Status": "status",
@@ -80,28 +80,46 @@ def list_notifications(
 @app.command("retry")
 def retry(config_path: ConfigOption = DEFAULT_CONFIG, name: ReceiverOption = None) -> None:
     """Send the waiting and refused notifications now."""
-    from concurrent.futures import ThreadPoolExecutor
-    from functools import partial
-
-    from monitor.notify.delivery import deliver
-    from monitor.store import owners
+    from monitor.pipeline.flush import flush
     from monitor.store.leases import Leases
-    from monitor.store.outbox import undelivered
 
-    with opened(config_path) as (config, store):
-        receivers = _chosen(config, name)
-        with Leases(store) as leases, ThreadPoolExecutor(len(receivers) or 1) as pool:
-            send = partial(deliver, leases, config, eager=True, wait_seconds=_WAIT_SECONDS)
-            list(pool.map(send, receivers))
-        with store.read() as db:
-            names = {receiver.name for receiver in receivers}
-            monitors = owners.own_monitors(db, config)
-            left = [each for each in undelivered(db, monitors) if each.receiver in names]
+    with opened(config_path) as (config, store), Leases(store) as leases:
+        left = flush(config, leases, _chosen(config, name))
     if left:
         oldest = {each.receiver: each.last_error or "not tried yet" for each in reversed(left)}
         causes = "; ".join(f"{receiver}: {cause}" for receiver, cause in sorted(oldest.items()))
         raise RocwatchError(f"Notifications still undelivered: {len(left)}. {causes}")
     print("No notification is left undelivered.")
+
+
+@app.command("discard")
+def discard(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="As `notify list` shows them.")
+    ] = None,
+    config_path: ConfigOption = DEFAULT_CONFIG,
+    name: ReceiverOption = None,
+    everything: Annotated[bool, typer.Option("--all", help="All that is undelivered.")] = False,
+) -> None:
+    """Give up on notifications that are waiting or were refused. Their alerts stay open."""
+    from monitor.pipeline.undelivered import report_undelivered
+    from monitor.store import outbox, owners
+
+    if bool(ids) == everything:
+        raise InputError("Give either --all, or the ids that `rocwatch notify list` shows.")
+    with opened(config_path) as (config, store):
+        _chosen(config, name)
+        with store.write() as db:
+            left = outbox.undelivered(db, owners.own_monitors(db, config))
+            found = {each.id: each for each in left if name in (None, each.receiver)}
+            if unknown := [id for id in ids or () if id not in found]:
+                raise InputError(
+                    f"No undelivered notification has the id {unknown[0]!r}. Nothing was discarded."
+                )
+            doomed = [each for each in found.values() if not ids or each.id in ids]
+            outbox.discard(db, doomed)
+        report_undelivered(config, store)
+    print(f"Notifications discarded: {len(doomed)}.")
 
 
 def _chosen(config: "Config", name: str | None) -> list["Receiver"]:

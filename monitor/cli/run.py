@@ -1,7 +1,6 @@
 """`rocwatch run`."""
 
 import logging
-from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
@@ -62,20 +61,9 @@ def run(
 
 def deliver_all(config: "Config", leases: "Leases") -> bool:
     """Try each of the config's undelivered notifications. Says whether none is left."""
-    if not config.receivers:
-        return True
-    from concurrent.futures import ThreadPoolExecutor
+    from monitor.pipeline.flush import flush
 
-    from monitor.notify.delivery import deliver
-    from monitor.store import owners
-    from monitor.store.leases import LIFETIME_SECONDS
-    from monitor.store.outbox import undelivered
-
-    send = partial(deliver, leases, config, eager=True, wait_seconds=LIFETIME_SECONDS + 5)
-    with ThreadPoolExecutor(len(config.receivers)) as pool:
-        list(pool.map(send, config.receivers))
-    with leases.store.read() as db:
-        left = undelivered(db, owners.own_monitors(db, config))
+    left = flush(config, leases, config.receivers)
     for receiver in dict.fromkeys(each.receiver for each in left):
         own = [each for each in left if each.receiver == receiver]
         log.error("%s has %d undelivered: %s", receiver, len(own), own[0].last_error or "not tried")

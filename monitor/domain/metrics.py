@@ -98,6 +98,8 @@ DATA_ALERTS: dict[str, str] = {
     "held_window": "The source has lost rows",
     "unreadable_times": "Some times cannot be read",
     "no_baseline": "A bound has no baseline",
+    "blind": "Drift has gone unchecked",
+    "undelivered": "A page has not arrived",
 }
 
 

@@ -99,6 +99,8 @@ def _fire(
 ) -> Alert:
     slice, metric = key
     severity: Severity = "warning" if metric in DATA_ALERTS else monitor.alerting.severity
+    if metric == "blind":
+        severity = "critical"
     since = old.since if old else finding.since or finding.window_start
     description = finding.description
     if since and finding.window_start and since < finding.window_start:

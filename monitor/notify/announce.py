@@ -16,6 +16,7 @@ from monitor.domain.windows import Calendar
 from monitor.notify.news import news
 from monitor.notify.notice import Item, Notice, new_id
 from monitor.notify.notification_log import LogEntry, NotificationLog, calendar_of, recall
+from monitor.notify.routing import is_for
 from monitor.store import outbox, owners
 from monitor.store.alerts import active_silences, open_alerts
 from monitor.store.database import Transaction
@@ -48,7 +49,7 @@ def announce(db: Transaction, config: Config, monitor_name: str, now: datetime) 
         shown = {
             key: alert
             for key, alert in current.items()
-            if receiver.match.covers(alert) and key not in held_back
+            if is_for(config, receiver, alert) and key not in held_back
         }
         entries = {
             key: entry if key in shown else replace(entry, muted=True)
@@ -109,11 +110,12 @@ def _needs_reminder(
 ) -> bool:
     if not (receiver.remind_every and logged.notified_at):
         return False
-    if now - datetime.fromisoformat(logged.notified_at) < receiver.remind_every:
+    notified_at = datetime.fromisoformat(logged.notified_at)
+    if now - notified_at < receiver.remind_every:
         return False
     # Reminders that piled up while a receiver was down would all arrive at once.
     queue = outbox.queue_of(db, [monitor], receiver.name)
-    return not any(each.status == "waiting" for each in queue)
+    return not any(each.status == "waiting" or each.created_at >= notified_at for each in queue)
 
 
 def _log_shown(

@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from monitor.notify.attempts import concluded, due, persist
+from monitor.errors import RocwatchError, describe
+from monitor.notify.attempts import concluded, due, holds_up_line, persist
 from monitor.notify.notice import Item, Notice
 from monitor.notify.notifier import Notifier
 from monitor.notify.sender import Failure, Request, encode, post
@@ -18,6 +19,7 @@ from monitor.store.outbox import Notification
 
 Bodies = dict[str, Any]
 """What to post in turn, each under a name that is the same on every attempt."""
+Outcome = tuple[Notification, Failure | None]
 
 
 class MessageNotifier(Notifier):
@@ -42,24 +44,17 @@ class MessageNotifier(Notifier):
     def send_due(self, lease: Lease, monitors: Collection[str], eager: bool) -> None:
         # The last holder of the lease may have sent some of it.
         with lease.store.read() as db:
-            queue = due(outbox.queue_of(db, monitors, self.receiver.name), eager)
-        for notification in queue:
-            with lease.store.read() as db:
-                bodies = self._bodies(db, notification)
-            if bodies:
-                notification = self._send(notification, bodies, eager)
-            else:
-                notification = replace(
-                    notification,
-                    status="delivered",
-                    delivered_at=datetime.now(UTC),
-                    last_error="not sent: it held nothing that this receiver still needed",
-                )
-            # Marked last, so a crash repeats a notification instead of losing it.
-            with lease.write() as db:
-                outbox.save_progress(db, notification)
-            if notification.status == "waiting":
-                return
+            lines = due(outbox.queue_of(db, monitors, self.receiver.name), eager)
+        for line in lines:
+            for notification in line:
+                notification, failure = self._try(lease, notification, eager)
+                # Marked last, so a crash repeats a notification instead of losing it.
+                with lease.write() as db:
+                    outbox.save_progress(db, notification)
+                if notification.asked_to_wait:
+                    return
+                if holds_up_line(notification, failure):
+                    break
 
     def send_test(self, item: Item) -> list[Failure | None]:
         id = item.incident
@@ -81,7 +76,29 @@ class MessageNotifier(Notifier):
             notice = notice.brought_up_to(Notice.from_json(latest))
         return self.notice_bodies(notice, notification.id)
 
-    def _send(self, notification: Notification, bodies: Bodies, eager: bool) -> Notification:
+    def _try(self, lease: Lease, notification: Notification, eager: bool) -> Outcome:
+        try:
+            with lease.store.read() as db:
+                if outbox.is_discarded(db, notification):
+                    return notification, None
+                bodies = self._bodies(db, notification)
+            if bodies:
+                return self._send(notification, bodies, eager)
+        except RocwatchError:
+            raise
+        except Exception as error:
+            failure = Failure(f"the body could not be written: {describe(error)}", refused=True)
+            return concluded(notification, failure, 1), failure
+        needless = replace(
+            notification,
+            status="delivered",
+            delivered_at=datetime.now(UTC),
+            last_error="not sent: it held nothing that this receiver still needed",
+            asked_to_wait=False,
+        )
+        return needless, None
+
+    def _send(self, notification: Notification, bodies: Bodies, eager: bool) -> Outcome:
         accepted = list(notification.accepted)
 
         def attempt() -> Failure | None:
@@ -93,7 +110,7 @@ class MessageNotifier(Notifier):
             return None
 
         failure, tries = persist(attempt, eager)
-        return concluded(replace(notification, accepted=tuple(accepted)), failure, tries)
+        return concluded(replace(notification, accepted=tuple(accepted)), failure, tries), failure
 
     def _post(self, id: str, body: Any) -> Failure | None:
         url = self.receiver.url[0].get_secret_value() if self.receiver.url else self.default_url

@@ -59,8 +59,8 @@ class Item:
                 **slice_labels(alert.slice),
             },
             annotations={name: text for name, fact in facts.items() if (text := _text(fact))},
-            starts_at=_stamp(alert.opened_at),
-            ends_at=_stamp(max(alert.resolved_at, alert.opened_at)) if alert.resolved_at else None,
+            starts_at=stamp(alert.opened_at),
+            ends_at=stamp(max(alert.resolved_at, alert.opened_at)) if alert.resolved_at else None,
         )
 
     @property
@@ -151,5 +151,5 @@ def _text(fact: Any) -> str:
     return "" if fact is None else str(fact)
 
 
-def _stamp(instant: datetime) -> str:
+def stamp(instant: datetime) -> str:
     return Calendar().stamp(instant).replace("+00:00", "Z")

@@ -12,11 +12,12 @@ from functools import partial
 from http.client import HTTPException, responses
 from typing import Any
 from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 
 from monitor.config.receivers import Receiver
+from monitor.notify.deadline import Deadline
+from monitor.notify.proxies import proxy_for
 from monitor.redact import MASK, scrub
 from monitor.threads import in_background
 
@@ -24,8 +25,6 @@ from monitor.threads import in_background
 logging.getLogger("urllib3").setLevel(logging.CRITICAL + 1)
 
 _PASSING_STATUSES = (408, 425, 429)
-# A gateway answers with these while the receiver behind it is being deployed or mended.
-_MENDABLE_STATUSES = (401, 403, 404)
 _LONGEST_RETRY_AFTER_SECONDS = 3_600
 _STRAGGLER_SECONDS = 2.0
 
@@ -33,10 +32,15 @@ _STRAGGLER_SECONDS = 2.0
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    permanent: bool = False
-    """The receiver refused this request, so repeating it unchanged will not help."""
+    answered: bool = False
+    """The receiver is there, so the fault may lie in this body alone."""
+    refused: bool = False
+    """It turned the request down, so a quick repeat will not help."""
     retry_after_seconds: float | None = None
-    """When to try again, where the answer gives a reason to choose."""
+    """How long it asked to be left alone."""
+
+
+_TOO_SLOW = Failure("no answer in time")
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,34 +63,39 @@ def post(receiver: Receiver, requests: Sequence[Request]) -> list[Failure | None
     """
     timeout = receiver.timeout.total_seconds()
     deadline = time.monotonic() + timeout
-    # Socket timeouts bound neither a name lookup nor a dripping answer, so threads are used.
+    # Only the system's resolver can end a name lookup, so each request has a thread.
     outcomes = [in_background("request", partial(_attempt, receiver, each)) for each in requests]
     pending = set(outcomes)
     while pending and (left := deadline - time.monotonic()) > 0:
         done, pending = wait(pending, left, FIRST_COMPLETED)
         if any(outcome.result() is None for outcome in done):
             deadline = min(deadline, time.monotonic() + _STRAGGLER_SECONDS)
-    return [Failure("no answer in time") if each in pending else each.result() for each in outcomes]
+    return [_TOO_SLOW if each in pending else each.result() for each in outcomes]
 
 
 def _attempt(receiver: Receiver, request: Request) -> Failure | None:
-    try:
-        return _exchange(receiver, request)
-    except Exception as error:
-        # Whatever it is, its text may quote the URL, so it must not reach a traceback.
-        return Failure(_network_cause(error))
+    with Deadline(receiver.timeout.total_seconds()) as deadline:
+        try:
+            failure = _exchange(receiver, request, deadline)
+        except Exception as error:
+            # Whatever it is, its text may quote the URL, so it must not reach a traceback.
+            failure = Failure(_network_cause(error))
+        # An answer that the deadline cut off may look whole.
+        return _TOO_SLOW if deadline.has_passed else failure
 
 
-def _exchange(receiver: Receiver, request: Request) -> Failure | None:
+def _exchange(receiver: Receiver, request: Request, deadline: Deadline) -> Failure | None:
     url = urllib3.util.parse_url(request.url)
     headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", "User-Agent": "rocwatch"})
     headers.update(_credentials(url, "basic_auth"))
     headers.update({name: value.get_secret_value() for name, value in receiver.headers.items()})
     headers.update(request.headers)
-    with _pool(url) as pool:
-        response = pool.request(
+    address = url._replace(auth=None, fragment=None).url
+    with _pools(url) as pools, pools.connection_from_url(address) as pool:
+        deadline.watch(pool)
+        response = pools.request(
             "POST",
-            url._replace(auth=None, fragment=None).url,
+            address,
             body=request.body,
             headers=headers,
             timeout=receiver.timeout.total_seconds(),
@@ -98,11 +107,9 @@ def _exchange(receiver: Receiver, request: Request) -> Failure | None:
             return None if 200 <= response.status < 300 else _failure(request, response)
 
 
-def _pool(url: urllib3.util.Url) -> urllib3.PoolManager:
-    address = getproxies().get(url.scheme or "")
-    if not address or proxy_bypass(url.netloc or ""):
+def _pools(url: urllib3.util.Url) -> urllib3.PoolManager:
+    if not (proxy := proxy_for(url)):
         return urllib3.PoolManager()
-    proxy = urllib3.util.parse_url(address if "://" in address else f"http://{address}")
     return urllib3.ProxyManager(proxy.url, proxy_headers=_credentials(proxy, "proxy_basic_auth"))
 
 
@@ -122,14 +129,12 @@ def _failure(request: Request, response: urllib3.BaseHTTPResponse) -> Failure:
         reason += "; redirects are not followed, so give the final URL"
     elif request.explains_refusals and (explanation := _explanation(request, response)):
         reason += f": {explanation}"
-    if status in _MENDABLE_STATUSES:
-        return Failure(reason, permanent=True, retry_after_seconds=_LONGEST_RETRY_AFTER_SECONDS)
     if status < 500 and status not in _PASSING_STATUSES:
-        return Failure(reason, permanent=True)
+        return Failure(reason, answered=True, refused=True)
+    seconds = None
     with suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
-        if seconds := urllib3.Retry().get_retry_after(response):
-            return Failure(reason, retry_after_seconds=min(seconds, _LONGEST_RETRY_AFTER_SECONDS))
-    return Failure(reason)
+        seconds = min(urllib3.Retry().get_retry_after(response) or 0, _LONGEST_RETRY_AFTER_SECONDS)
+    return Failure(reason, answered=True, retry_after_seconds=seconds or None)
 
 
 def _explanation(request: Request, response: urllib3.BaseHTTPResponse) -> str:
@@ -148,7 +153,7 @@ def _network_cause(error: BaseException) -> str:
     while deeper := error.__cause__ or error.__context__:
         error = deeper
     if isinstance(error, TimeoutError):
-        cause = "no answer in time"
+        cause = _TOO_SLOW.reason
     elif isinstance(error, ssl.SSLCertVerificationError):
         # A mismatch goes on to quote the host.
         cause = f"the certificate is not trusted: {error.verify_message.partition(',')[0]}"
@@ -158,4 +163,4 @@ def _network_cause(error: BaseException) -> str:
         cause = error.strerror
     else:
         cause = f"the request failed ({type(error).__name__})"
-    return f"through the proxy: {cause}" if through_proxy else cause
+    return scrub(f"through the proxy: {cause}" if through_proxy else cause)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from monitor.config.judging import BaselineRule
 from monitor.config.measures import Measures
 from monitor.config.model import Config, Monitor
-from monitor.domain.alerts import Alert
 from monitor.domain.results import Result
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import OVERALL, Slice
@@ -23,6 +22,7 @@ from monitor.drift.membership import start_baseline
 from monitor.errors import InputError
 from monitor.measures.comparisons import compare
 from monitor.measures.window import measure
+from monitor.onboarding.unheard import unheard
 from monitor.pipeline import schedule
 from monitor.pipeline.baseline_file import baseline_results
 from monitor.source.sql import SqlSource
@@ -57,7 +57,10 @@ def preview(config: Config, monitor: Monitor, now: datetime) -> dict[str, Any]:
         "missing_index": index,
         "unknown_labels": batch.unknown_labels,
         "repeated_ids": batch.repeated_ids,
-        "warnings": list(_warnings(config, monitor, results, settled)),
+        "warnings": [
+            *_warnings(monitor, results, settled),
+            *unheard(config, monitor, list(results), now),
+        ],
         "slices": [
             result.record()
             | {
@@ -85,9 +88,7 @@ def _against_itself(
     return evaluate(DriftInput(monitor, history, baseline, window.start, now)).verdicts
 
 
-def _warnings(
-    config: Config, monitor: Monitor, results: ResultTable, settled: Result | None
-) -> Iterator[str]:
+def _warnings(monitor: Monitor, results: ResultTable, settled: Result | None) -> Iterator[str]:
     """Settings that are valid, but probably not what was meant. `settled` is an older window."""
     overall = results[OVERALL]
     if overall.has_only_positive_labels:
@@ -101,6 +102,3 @@ def _warnings(
     for override in monitor.overrides:
         if overall.rows and not any(slice.within(override.slice) for slice in results):
             yield f"The override for {Slice(override.slice.items())} matches no slice here."
-    blind = Alert(monitor.name, OVERALL, "source_down", "warning", datetime.now(UTC), "")
-    if not any(receiver.match.covers(blind) for receiver in config.receivers):
-        yield "No receiver would be told if this monitor could not read its source."

@@ -7,17 +7,25 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from monitor.config.model import Config, Monitor
+from monitor.domain.alerts import fingerprint, silenced
 from monitor.domain.slices import OVERALL
+from monitor.drift.blindness import BLIND, BLINDING, blindness_findings
 from monitor.drift.findings import Findings, Firing, transitions
 from monitor.drift.source_checks import outage_findings
-from monitor.errors import EditRefused, InputError, LeaseLost, RocwatchError, StoreUnavailable
+from monitor.errors import (
+    EditRefused,
+    InputError,
+    LeaseLost,
+    RocwatchError,
+    StoreUnavailable,
+    describe,
+)
 from monitor.notify.announce import announce
 from monitor.pipeline import schedule
 from monitor.pipeline.advice import tell_of_advice
 from monitor.pipeline.read import Reader
 from monitor.pipeline.retention import delete_old_curves
-from monitor.redact import scrub
-from monitor.store.alerts import open_alerts, save_alerts
+from monitor.store.alerts import active_silences, latest_spells, open_alerts, save_alerts
 from monitor.store.database import Transaction
 from monitor.store.leases import Lease
 from monitor.store.monitors import MonitorStatus, load_generation, load_status, save_status
@@ -70,6 +78,7 @@ def notifying(
         save_status(db, status)
         alerts = {alert.key: alert for alert in open_alerts(db, monitor.name)}
         save_alerts(db, transitions(monitor, alerts, findings, reader.now))
+        _follow_blindness(db, monitor, reader.now, now)
         # What a first start has found so far may have healed long ago, and the rest is moments off.
         is_filling = generation and reader.is_filling(generation)
         if not (retrying and is_filling and _is_brief(reader, status, now)):
@@ -82,14 +91,27 @@ def notifying(
         raise reader.fault
 
 
+def _follow_blindness(db: Transaction, monitor: Monitor, as_of: datetime, now: datetime) -> None:
+    """Alerts are dated by the pass's clock, `as_of`, and silences by the real one."""
+    keys = [fingerprint(monitor.name, *key) for key in (*BLINDING, BLIND)]
+    latest = latest_spells(db, keys)
+    spells = [latest[key] for key in keys[:-1] if key in latest]
+    blind = {a.key: a for a in latest.values() if a.key == BLIND and not a.resolved_at}
+    known = silenced(spells, active_silences(db, now)) if spells else {}
+    findings = blindness_findings(spells, known, bool(blind), as_of)
+    save_alerts(db, transitions(monitor, blind, findings, as_of))
+
+
 def _failed(status: MonitorStatus, error: Exception, now: datetime) -> MonitorStatus:
-    cause = str(error) if isinstance(error, RocwatchError) else f"rocwatch failed: {error!r}"
+    cause = (
+        str(error) if isinstance(error, RocwatchError) else f"rocwatch failed: {describe(error)}"
+    )
     return replace(
         status,
         failures=status.failures + 1,
         failures_in_a_row=status.failures_in_a_row + 1,
         failing_since=status.failing_since or now,
-        last_error=scrub(cause),
+        last_error=cause,
     )
 
 

@@ -19,6 +19,7 @@ from monitor.notify.delivery import deliver
 from monitor.notify.sender import Request, post
 from monitor.pipeline.ownership import leader_lease
 from monitor.pipeline.scheduled import serve_monitor, tidy
+from monitor.pipeline.undelivered import report_undelivered
 from monitor.source.opening import open_source
 from monitor.source.protocol import Source
 from monitor.store.database import Store
@@ -118,6 +119,9 @@ class Daemon:
         for receiver in self.config.receivers:
             self._every(1, f"receiver {receiver.name}", self._deliver, receiver)
         self._every(_PASS_SECONDS, "tidy", tidy, self.config, self._leases)
+        self._every(
+            _PASS_SECONDS, "undelivered", report_undelivered, self.config, self._leases.store
+        )
         if self.config.heartbeat_url:
             self._every(
                 60, "heartbeat", self._heartbeat, self.config.heartbeat_url.get_secret_value()
@@ -173,7 +177,7 @@ class Daemon:
         self,
         seconds: float,
         name: str,
-        job: Callable[..., None],
+        job: Callable[..., object],
         *arguments: object,
         jobstore: str = _WORK,
     ) -> None:
@@ -193,7 +197,7 @@ class Daemon:
             when = _now() + timedelta(seconds=seconds)
             self._scheduler.modify_job(f"monitor {monitor}", _WORK, next_run_time=when)
 
-    def _survive(self, name: str, job: Callable[..., None], *arguments: object) -> None:
+    def _survive(self, name: str, job: Callable[..., object], *arguments: object) -> None:
         try:
             job(*arguments)
         except StoreUnavailable as error:

@@ -12,12 +12,14 @@ import sqlalchemy as sa
 
 from monitor.store.schema import outbox, outbox_alerts
 
-DeliveryStatus = Literal["waiting", "delivered", "refused", "shelved"]
-"""`shelved` is undelivered, for a receiver that has left the config. It goes if that returns."""
+DeliveryStatus = Literal["waiting", "delivered", "refused", "shelved", "discarded"]
+"""`shelved` is undelivered, for a receiver that has left the config. It goes if that returns.
+`discarded` was given up by a person."""
 
 _UNDELIVERED = outbox.c.status.in_(["waiting", "refused"])
 _UNSENT = ["waiting", "refused", "shelved"]
-_PROGRESS = ("summary", "accepted", "asked_to_wait")
+_DISCARDED = outbox.c.status == "discarded"
+_PROGRESS = ("summary", "accepted", "asked_to_wait", "refusals")
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,19 @@ class Notification:
     """Where it takes several requests, the names of those that are done."""
     asked_to_wait: bool = False
     """Whether `next_attempt_at` is the receiver's own wish, from `Retry-After`."""
+    refusals: int = 0
+    """The attempts that were turned down."""
+
+    @property
+    def has_next_attempt(self) -> bool:
+        # Release 0.1 gave a refusal a time that never comes.
+        return self.status in ("waiting", "refused") and self.next_attempt_at.year < 9000
 
     def record(self) -> dict[str, Any]:
         """The JSON that commands and the API give."""
         times = {
             "created_at": self.created_at,
-            "next_attempt_at": self.next_attempt_at if self.status == "waiting" else None,
+            "next_attempt_at": self.next_attempt_at if self.has_next_attempt else None,
             "delivered_at": self.delivered_at,
         }
         return {
@@ -102,13 +111,16 @@ def queue_of(db: sa.Connection, monitors: Collection[str], receiver: str) -> lis
 
 
 def overtakers(db: sa.Connection, notification: Notification) -> list[Notification]:
-    """The monitor's later notifications that may have reached the receiver, in whole or part."""
+    """The monitor's later notifications that may have reached the receiver, in whole or part.
+
+    One that was discarded counts too: what it made stale must not be sent in its place.
+    """
     later = _find(
         db,
         outbox.c.sequence > notification.sequence,
         outbox.c.receiver == notification.receiver,
         outbox.c.monitor == notification.monitor,
-        outbox.c.attempts > 0,
+        (outbox.c.attempts > 0) | _DISCARDED,
     )
     return [each for each in later if each.status != "refused" or each.accepted]
 
@@ -149,12 +161,22 @@ def save_progress(db: sa.Connection, notification: Notification) -> None:
     columns = ("status", "attempts", "next_attempt_at", "last_error", "delivered_at")
     db.execute(
         sa.update(outbox)
-        .where(outbox.c.id == notification.id)
+        .where(outbox.c.id == notification.id, ~_DISCARDED)
         .values(
             progress={name: fields[name] for name in _PROGRESS},
             **{name: fields[name] for name in columns},
         )
     )
+
+
+def discard(db: sa.Connection, notifications: Iterable[Notification]) -> None:
+    for each in notifications:
+        unsent = sa.update(outbox).where(outbox.c.id == each.id, outbox.c.status.in_(_UNSENT))
+        db.execute(unsent.values(status="discarded"))
+
+
+def is_discarded(db: sa.Connection, notification: Notification) -> bool:
+    return bool(_find(db, outbox.c.id == notification.id, _DISCARDED))
 
 
 def shelve_others(db: sa.Connection, monitors: Collection[str], receivers: Collection[str]) -> int:
@@ -166,7 +188,7 @@ def shelve_others(db: sa.Connection, monitors: Collection[str], receivers: Colle
 
 
 def delete_delivered(db: sa.Connection, monitors: Collection[str], before: datetime) -> None:
-    """Delete what was delivered before that time.
+    """Delete what was delivered before that time, or is older and discarded.
 
     One that overtook an undelivered notification is kept: it shows what in that one is stale.
     """
@@ -177,9 +199,8 @@ def delete_delivered(db: sa.Connection, monitors: Collection[str], before: datet
         earlier.c.monitor == outbox.c.monitor,
         earlier.c.sequence < outbox.c.sequence,
     )
-    old = sa.select(outbox.c.sequence).where(
-        outbox.c.delivered_at < before, ~overtook, _of(monitors)
-    )
+    is_old = (outbox.c.delivered_at < before) | (_DISCARDED & (outbox.c.created_at < before))
+    old = sa.select(outbox.c.sequence).where(is_old, ~overtook, _of(monitors))
     db.execute(sa.delete(outbox_alerts).where(outbox_alerts.c.sequence.in_(old)))
     db.execute(sa.delete(outbox).where(outbox.c.sequence.in_(old.correlate(None))))
 

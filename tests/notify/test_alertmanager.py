@@ -120,3 +120,17 @@ def test_a_notification_waits_until_some_instance_accepts_it(desk, hook, advance
         advance(seconds=10)
         desk.deliver()
         assert desk.statuses == ["delivered"]
+
+
+@pytest.mark.parametrize("age", [timedelta(), timedelta(days=1)])
+def test_a_resolve_counts_on_an_instance_whose_clock_is_behind(desk, age):
+    with Alertmanager() as server:
+        configure(desk, server.url)
+        ours = datetime.now(UTC) + timedelta(minutes=2)
+        chat = desk.open(alert("chat", opened_at=ours - age))
+        desk.tick()
+        assert len(server.alerts()) == 1
+        desk.open(replace(chat, resolved_at=ours, resolution="recovered"))
+        desk.tick()
+
+        assert server.alerts() == []

@@ -91,7 +91,10 @@ def test_slack_takes_a_thousand_alerts(desk, hook, text):
     texts = [block["text"]["text"] for block in hook.bodies[0]["blocks"]]
     assert 2 < len(texts) <= 50
     assert max(map(len, texts)) <= 3_000
-    assert f"{1_000 - (len(texts) - 2)} more left out" in texts[-1]
+    assert len(hook.requests[0].body) < 12_000
+    listed = sum("[critical]" in each for each in texts)
+    assert listed
+    assert f"{1_000 - listed} more left out" in texts[-1]
 
 
 @pytest.mark.parametrize("text", ["x", "😀"])
@@ -128,7 +131,29 @@ def test_slack_cannot_be_made_to_ping_by_a_slice_value(desk, hook):
     links = {f"{BASE}/alerts/{chat.id}", f"{BASE}/runbook#roc_auc", f"{BASE}/monitor?name=fraud"}
     assert set(re.findall(r"<([^|>]*)", text)) == links
     assert "&lt;!channel&gt; &amp; @here" in text
-    assert all(block["text"]["verbatim"] for block in hook.bodies[0]["blocks"])
+    assert text.count('"type":"mrkdwn"') == text.count('"verbatim":true') > 0
+
+
+def test_slack_shows_users_text_only_where_markup_is_not_read(desk, hook):
+    desk.configure({"type": "slack", "url": hook.url}, monitors=["_web_"])
+    desk.open(alert("_web_", monitor="_web_", description="*_web_*"))
+    desk.tick(monitor="_web_")
+
+    blocks = json.dumps(hook.bodies[0]["blocks"])
+    shown = re.sub(r"<http[^|]*", "", blocks)
+    assert re.findall(r'"type": "(\w+)", "text": "[^"]*_web_', shown) == ["plain_text"] * 2
+
+
+def test_a_teams_card_has_buttons(desk, hook):
+    desk.configure({"type": "teams", "url": hook.url})
+    chat = desk.open(alert("chat"))
+    desk.tick()
+
+    actions = hook.bodies[0]["attachments"][0]["content"]["actions"]
+    assert [(each["type"], each["url"].removeprefix(BASE)) for each in actions] == [
+        ("Action.OpenUrl", path)
+        for path in (f"/alerts/{chat.id}", "/runbook#roc_auc", "/monitor?name=fraud")
+    ]
 
 
 def test_teams_shows_a_slice_value_only_where_markdown_is_not_read(desk, hook):

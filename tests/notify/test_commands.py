@@ -52,3 +52,42 @@ def test_a_refusal_is_listed_and_sent_once_the_config_is_mended(desk, hook):
     assert [(body["id"], states(body)) for body in hook.bodies] == [(listed["id"], ["firing chat"])]
     assert notify(desk, "list") == "No undelivered notifications.\n"
     assert "delivered" in notify(desk, "list", "--all")
+
+
+def test_a_discarded_notification_is_never_sent_and_frees_those_behind_it(desk, hook):
+    hook.script(500)
+    for channel in ("chat", "web"):
+        desk.open(alert(channel))
+        desk.tick()
+    first, second = desk.notifications
+    assert first.id in notify(desk, "list")
+
+    assert notify(desk, "discard", first.id) == "Notifications discarded: 1.\n"
+    notify(desk, "retry")
+
+    assert desk.statuses == ["discarded", "delivered"]
+    assert [body["id"] for body in hook.bodies] == [second.id]
+
+
+def test_discard_takes_all_of_one_receiver_and_nothing_on_a_slip(desk, hook):
+    desk.configure({"url": hook.url}, {"name": "team", "url": hook.url})
+    desk.open(alert("chat"))
+    desk.announce()
+    for arguments in ([], [desk.notifications[0].id, "msg_0"], ["--all", "-r", "taem"]):
+        with pytest.raises(InputError):
+            notify(desk, "discard", *arguments)
+    notify(desk, "discard", "--all", "-r", "team")
+
+    assert desk.statuses == ["waiting", "discarded"]
+
+
+def test_an_attempt_that_was_under_way_does_not_undo_a_discard(desk, hook):
+    def discard_meanwhile(_):
+        notify(desk, "discard", "--all")
+        return 500
+
+    hook.default = discard_meanwhile
+    desk.open(alert("chat"))
+    desk.tick()
+
+    assert desk.statuses == ["discarded"]

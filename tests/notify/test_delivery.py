@@ -1,16 +1,23 @@
 import base64
 import logging
 import random
+import socket
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
+from urllib3.util import parse_url
 
 from monitor.errors import LeaseLost
-from monitor.store import leases
+from monitor.notify.proxies import proxy_for
+from monitor.notify.receivers.webhook import Webhook as WebhookNotifier
+from monitor.store import leases, outbox
 from monitor.store.outbox import Depth
 from tests.notify.desk import alert, states
 from tests.receiver import MockReceiver, Reply
-from tests.servers import free_port
+from tests.servers import free_port, wait_until
 
 
 @pytest.mark.parametrize("trouble", [500, 503, 408, 429, Reply(hang_up=True)])
@@ -98,29 +105,171 @@ def test_a_receiver_that_hangs_times_out(desk, hook):
     ]
 
 
-def test_a_refusal_blocks_nothing_and_stays_visible(desk, hook, advance):
+def test_a_refusal_blocks_nothing_and_stays_visible(desk, hook):
     hook.script(400)
     for channel in ("chat", "web"):
         desk.open(alert(channel))
         desk.tick()
-    advance(days=30)
     desk.deliver()
 
     assert desk.statuses == ["refused", "delivered"]
     assert desk.depths == {"oncall": Depth(refused=1)}
 
 
-def test_a_refusal_by_a_gateway_is_tried_again_each_hour(desk, hook, advance):
-    hook.script(404)
+@pytest.mark.parametrize("status", [307, 400, 401, 404, 410, 413])
+def test_any_refusal_is_tried_again_within_a_minute(desk, hook, advance, status):
+    hook.script(*[503] * 8, status)
+    desk.open(alert("chat"))
+    for _ in range(10):
+        desk.tick()
+        advance(seconds=60)
+
+    assert desk.statuses == ["delivered"]
+
+
+def test_a_refusal_is_tried_ever_more_slowly_and_never_given_up(desk, hook, advance, monkeypatch):
+    monkeypatch.setattr(random, "uniform", lambda _, most: most)
+    hook.default = 400
     desk.open(alert("chat"))
     desk.tick()
-    advance(minutes=59)
-    desk.deliver()
-    assert desk.statuses == ["refused"]
+    for tries, seconds in enumerate([30, 60, 120, 240, 480, 960, 1_920, 3_600, 3_600], 1):
+        advance(seconds=seconds * 0.6)
+        desk.deliver()
+        assert len(hook.requests) == tries
+        advance(seconds=seconds * 0.4)
+        desk.deliver()
+        assert len(hook.requests) == tries + 1
 
-    advance(minutes=2)
+
+def test_a_refusal_that_the_first_release_gave_up_is_tried_again(desk, hook):
+    desk.open(alert("chat"))
+    desk.announce()
+    never = {
+        "status": "refused",
+        "attempts": 1,
+        "next_attempt_at": datetime(9000, 1, 1, tzinfo=UTC),
+    }
+    given_up = replace(desk.notifications[0], **never)
+    with desk.store.write() as db:
+        outbox.save_progress(db, given_up)
     desk.deliver()
+
     assert desk.statuses == ["delivered"]
+
+
+@pytest.mark.parametrize("eager", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "trouble"),
+    [
+        ("webhook", 500),
+        ("webhook", Reply(hang_up=True)),
+        ("alertmanager", 500),
+        ("alertmanager", 400),
+    ],
+)
+def test_one_bad_body_holds_up_no_other_monitor(desk, hook, kind, trouble, eager):
+    desk.configure({"type": kind, "url": hook.url})
+    hook.default = lambda request: trouble if b"fraud" in request.body else 200
+    for monitor in ("fraud", "churn"):
+        desk.open(alert("chat", monitor=monitor))
+        desk.announce(monitor=monitor)
+    desk.deliver(eager)
+
+    assert [each.monitor for each in desk.notifications if each.delivered_at] == ["churn"]
+
+
+def test_a_body_that_cannot_be_written_holds_up_no_other_monitor(desk, monkeypatch):
+    def bodies(_, notice, id):
+        return {"message": float("nan") if notice.monitor == "fraud" else {}}
+
+    monkeypatch.setattr(WebhookNotifier, "notice_bodies", bodies)
+    for monitor in ("fraud", "churn"):
+        desk.open(alert("chat", monitor=monitor))
+        desk.announce(monitor=monitor)
+    desk.deliver()
+
+    assert desk.statuses == ["refused", "delivered"]
+
+
+def test_a_bad_body_does_not_keep_back_its_own_monitors_next_page_for_good(desk, hook, advance):
+    chat = desk.open(alert("chat"))
+    desk.tick()
+    hook.default = lambda request: 500 if b"chat" in request.body else 200
+    desk.resolve(chat)
+    desk.tick()
+    desk.open(alert("web"))
+    desk.tick()
+    advance(minutes=11)
+    desk.deliver()
+
+    assert states(hook.bodies[-1]) == ["firing web"]
+
+
+def test_a_retry_after_holds_for_every_monitor(desk, hook):
+    hook.script(Reply(429, headers={"Retry-After": "300"}))
+    for monitor in ("fraud", "churn"):
+        desk.open(alert("chat", monitor=monitor))
+        desk.announce(monitor=monitor)
+    desk.deliver()
+
+    assert len(hook.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("scheme", "start", "is_proxy"),
+    [
+        ("http", b"HTTP/1.1 200 OK\r\nX-A: ", False),
+        ("http", b"HTTP/1.1 500 No\r\nContent-Length: 99999\r\n\r\n", False),
+        ("https", b"\x16\x03\x03\x3f\xff", False),
+        ("http", b"HTTP/1.1 200 OK\r\nX-A: ", True),
+        ("https", b"HTTP/1.1 200 OK\r\nX-A: ", True),
+    ],
+    ids=["headers", "body", "handshake", "proxy", "tunnel"],
+)
+def test_a_dripping_answer_ends_with_its_connection_and_thread(
+    desk, monkeypatch, scheme, start, is_proxy
+):
+    hung_up = threading.Event()
+
+    def drip():
+        with server.accept()[0] as connection:
+            try:
+                connection.sendall(start)
+                while not hung_up.wait(0.05):
+                    connection.sendall(b"a")
+            except OSError:
+                hung_up.set()
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        if is_proxy:
+            monkeypatch.setenv(f"{scheme}_proxy", address)
+        desk.configure({"type": "slack", "url": f"{scheme}://{address}/", "timeout": "1s"})
+        before = set(threading.enumerate())
+        threading.Thread(target=drip, daemon=True).start()
+        desk.open(alert("chat"))
+        desk.tick()
+
+        assert hung_up.wait(30)
+    wait_until(lambda: set(threading.enumerate()) <= before)
+    assert desk.notifications[0].last_error == "no answer in time"
+
+
+@pytest.mark.parametrize(
+    ("exempt", "host", "is_direct"),
+    [
+        ("localhost, 127.0.0.0/8", "127.0.0.1", True),
+        ("127.0.0.9/24", "127.0.0.1", True),
+        ("::/64", "[::1]", True),
+        ("127.1.0.0/16,::/64,/8", "127.0.0.1", False),
+        ("127.0.0.0/8", "receiver.invalid", False),
+    ],
+)
+def test_no_proxy_takes_ranges(monkeypatch, exempt, host, is_direct):
+    monkeypatch.setenv("HTTP_PROXY", "http://proxy.invalid")
+    monkeypatch.setenv("NO_PROXY", exempt)
+
+    assert (proxy_for(parse_url(f"http://{host}:81/")) is None) == is_direct
 
 
 def test_a_refused_firing_is_not_replayed_after_its_resolve(desk, hook):

@@ -70,4 +70,4 @@ def test_alertmanager_gets_the_resolve_that_it_was_owed(desk, hook, later):
     desk.deliver()
     desk.deliver()
 
-    assert [[each["endsAt"] for each in body] for body in hook.bodies] == [[ITEM["ends_at"]]]
+    assert [[each["endsAt"] for each in body] for body in hook.bodies] == [["2026-03-08T23:55:00Z"]]

@@ -161,4 +161,4 @@ def test_monitor_that_has_never_seen_both_classes_says_so(site, labels):
     site.add_weeks(9, rows=300)
     site.sql(f"UPDATE predictions SET label = {labels}")
     site.run()
-    assert site.open_alerts() == {(None, "label_coverage")}
+    assert site.open_alerts() == {(None, "label_coverage"), (None, "blind")}

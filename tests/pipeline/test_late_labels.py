@@ -72,7 +72,8 @@ def test_prompt_labels_that_stop_page_after_a_week_and_stay_paged(site):
         site.sql("UPDATE predictions SET label = NULL WHERE {week}")
         site.run()
         seen.append(site.open_alerts())
-    assert seen == [set()] + [{(None, "label_coverage")}] * 5
+    warned = {(None, "label_coverage")}
+    assert seen == [set(), warned] + [warned | {(None, "blind")}] * 4
 
     site.sql("UPDATE predictions SET label = truth")
     site.run(days=1)

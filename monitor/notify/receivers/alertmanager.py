@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from monitor.notify.attempts import asked_to_wait, concluded, due, persist
 from monitor.notify.bodies.prometheus import prometheus_alert
-from monitor.notify.notice import Item, Notice
+from monitor.notify.notice import Item, Notice, stamp
 from monitor.notify.notification_log import NotificationLog, as_firing, calendar_of, recall
 from monitor.notify.notifier import Notifier
 from monitor.notify.sender import Failure, Request, encode, post
@@ -32,6 +32,8 @@ RESEND_EVERY = timedelta(minutes=1)
 REPEAT_RESOLVES_FOR = timedelta(minutes=5)
 LIFETIME = timedelta(days=65)
 """Outlasts two monthly runs from cron. An alert that expired would pass for a recovery."""
+CLOCK_SKEW = timedelta(minutes=5)
+"""A resolve is dated this much earlier. Alertmanager ignores one that its clock has not reached."""
 
 _TEST_LIFETIME = timedelta(minutes=5)
 _API_PATH = "/api/v2/alerts"
@@ -94,10 +96,14 @@ class Alertmanager(Notifier):
 
     def send_due(self, lease: Lease, monitors: Collection[str], eager: bool) -> None:
         """Send the state to all instances at once. It is delivered when any of them accepts it."""
-        now, name = datetime.now(UTC), self.receiver.name
         with lease.store.read() as db:
             if not self.is_due(db, monitors, eager):
                 return
+        self._send(lease, monitors, eager)
+
+    def _send(self, lease: Lease, monitors: Collection[str], eager: bool) -> None:
+        now, name = datetime.now(UTC), self.receiver.name
+        with lease.store.read() as db:
             queue = outbox.queue_of(db, monitors, name)
             firing = self._firing(db, monitors, now)
             resolves = self._resolves(db, monitors, queue, firing, now)
@@ -114,14 +120,20 @@ class Alertmanager(Notifier):
         def attempt() -> Failure | None:
             outcomes[:] = post(self.receiver, requests)
             failures = [failure for failure in outcomes if failure]
-            return min(failures, key=lambda each: each.permanent) if all(outcomes) else None
+            return min(failures, key=lambda each: each.refused) if all(outcomes) else None
 
         failure, tries = persist(attempt, eager) if firing or resolves or queue else (None, 0)
+        asked = failure.retry_after_seconds if failure else None
+        senders = {item.labels["monitor"] for item in (*firing, *(r.item for r in resolves))}
+        if failure and failure.answered and not asked and len(senders) > 1:
+            # The fault may lie in one monitor's alerts.
+            for monitor in sorted(monitors):
+                self._send(lease, [monitor], eager=False)
+            return
         failed = {instance: outcome for instance, outcome in enumerate(outcomes) if outcome}
         for instance, outcome in failed.items():
             log.warning("url[%d] of %s failed: %s", instance, name, outcome.reason)
 
-        asked = failure.retry_after_seconds if failure and not failure.permanent else None
         pause = max(RESEND_EVERY.total_seconds(), asked or 0)
         next_epoch = now.timestamp() + pause if firing or resolves else None
         resolves = [replace(each, owed=sorted(failed.keys() & each.owed)) for each in resolves]
@@ -145,7 +157,9 @@ class Alertmanager(Notifier):
         url = urlsplit(self.receiver.url[instance].get_secret_value())
         path = url.path.rstrip("/").removesuffix(_API_PATH) + _API_PATH
         ends_at = expiry.isoformat(timespec="seconds")
-        body = encode([prometheus_alert(item, self.config.base_url, ends_at) for item in items])
+        body = encode(
+            [prometheus_alert(_backdated(item), self.config.base_url, ends_at) for item in items]
+        )
         return Request(url._replace(path=path).geturl(), body, {}, explains_refusals=True)
 
     def _firing(self, db: Transaction, monitors: Collection[str], now: datetime) -> list[Item]:
@@ -187,3 +201,11 @@ class Alertmanager(Notifier):
 
 
 NOTIFIER = Alertmanager
+
+
+def _backdated(item: Item) -> Item:
+    if not item.ends_at:
+        return item
+    end = datetime.fromisoformat(item.ends_at) - CLOCK_SKEW
+    start = min(datetime.fromisoformat(item.starts_at), end)
+    return replace(item, starts_at=stamp(start), ends_at=stamp(end))

@@ -1,6 +1,8 @@
 """Slack's incoming webhooks: one message of blocks."""
 
 import html
+import json
+from itertools import chain
 from typing import Any
 
 from monitor.notify.bodies.chat import Entry, left_out, list_entries
@@ -9,7 +11,10 @@ from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Notice
 
 _TEXT_CHARACTERS = 3_000
-_MESSAGE_BYTES = 30_000
+_HEADER_CHARACTERS = 150
+_PREVIEW_BYTES = 1_000
+# Slack refuses blocks of more than about 12,000 characters in all.
+_MESSAGE_BYTES = 11_500
 
 
 class Slack(MessageNotifier):
@@ -23,35 +28,47 @@ NOTIFIER = Slack
 
 
 def _message(notice: Notice, base_url: str) -> dict[str, Any]:
-    blocks = first_that_fit(map(_entry, list_entries(notice, base_url)), _MESSAGE_BYTES)
-    link = f"<{_escape(monitor_url(base_url, notice.monitor))}|Open the monitor>"
-    lead = next(list_entries(notice, base_url))
-    return {
+    entries = list(list_entries(notice, base_url))
+    link = _link("Open the monitor", monitor_url(base_url, notice.monitor))
+    title = {"type": "header", "text": _plain(notice.headline, _HEADER_CHARACTERS)}
+    frame = {
         # This is what a phone shows.
-        "text": _escape(f"{notice.headline}. {lead.summary}"),
+        "text": _escaped(f"{notice.headline}. {entries[0].summary}", _PREVIEW_BYTES),
         "mrkdwn": False,
         "unfurl_links": False,
-        "blocks": [
-            _section(f"*{_escape(notice.headline)}*"),
-            *blocks,
-            _section(left_out(notice, len(blocks)) + link),
-        ],
     }
+    room = _MESSAGE_BYTES - len(json.dumps([frame, title, link]))
+    listed = first_that_fit(map(_entry, entries), room)
+    end = _section(_markup(left_out(notice, len(listed)) + link))
+    return frame | {"blocks": [title, *chain.from_iterable(listed), end]}
 
 
-def _escape(text: str) -> str:
-    """Without this, a slice value such as `<!channel>` would ping everyone."""
-    return html.escape(text, quote=False)
+def _entry(entry: Entry) -> list[dict[str, Any]]:
+    links = " · ".join(_link(name, url) for name, url in entry.links.items())
+    text = _plain(f"{entry.summary}\n{entry.detail}".rstrip(), _TEXT_CHARACTERS)
+    heading = [_section(_markup(f"*{entry.heading}*"))] if entry.heading else []
+    return [*heading, _section(text) | {"fields": [_markup(links)]}]
 
 
-def _entry(entry: Entry) -> dict[str, Any]:
-    links = " · ".join(f"<{_escape(url)}|{name}>" for name, url in entry.links.items())
-    heading = f"*{entry.heading}*\n" if entry.heading else ""
-    text = f"{heading}{_escape(entry.summary)}  {links}\n{_escape(entry.detail)}"
-    return _section(text.rstrip())
+def _section(text: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "section", "text": text}
 
 
-def _section(text: str) -> dict[str, Any]:
-    text = shorten(text, _TEXT_CHARACTERS)
-    # `verbatim` stops Slack from turning @here and #names into mentions.
-    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+def _plain(text: str, size: int) -> dict[str, Any]:
+    """For users' text. Slack's markup has no escape that would keep `_web_` from being italic."""
+    return {"type": "plain_text", "text": _escaped(text, size), "emoji": False}
+
+
+def _markup(text: str) -> dict[str, Any]:
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def _link(name: str, url: str) -> str:
+    return f"<{html.escape(url, quote=False)}|{name}>"
+
+
+def _escaped(text: str, size: int) -> str:
+    """Within that size however Slack counts. Unescaped, `<!channel>` could ping everyone."""
+    while len(json.dumps(escaped := html.escape(text, quote=False))) > size:
+        text = shorten(text, len(text) * 9 // 10)
+    return escaped

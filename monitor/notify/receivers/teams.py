@@ -22,17 +22,18 @@ NOTIFIER = Teams
 def _message(notice: Notice, base_url: str) -> dict[str, Any]:
     entries = first_that_fit(map(_entry, list_entries(notice, base_url)), _MESSAGE_BYTES)
     title = _run(notice.headline, weight="Bolder", size="Medium")
-    link = _link("Open the monitor", monitor_url(base_url, notice.monitor))
+    lead = next(list_entries(notice, base_url))
+    buttons = lead.links | {"Open the monitor": monitor_url(base_url, notice.monitor)}
     rest = left_out(notice, len(entries))
     card = {
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
         "version": "1.2",
         "msteams": {"width": "Full"},
-        "body": [
-            _paragraph(title),
-            *entries,
-            _paragraph(_run(rest), link) if rest else _paragraph(link),
+        "body": [_paragraph(title), *entries, *([_paragraph(_run(rest))] if rest else [])],
+        # Some clients do not follow a link inside text.
+        "actions": [
+            {"type": "Action.OpenUrl", "title": name, "url": url} for name, url in buttons.items()
         ],
     }
     kind = "application/vnd.microsoft.card.adaptive"

@@ -44,9 +44,9 @@ def began(alert: Alert, summary: MonitorSummary | None, calendar: Calendar) -> s
     if alert.metric == "source_down":
         start = summary.status.failing_since if summary and not alert.resolved_at else None
         return wording.moment(start or alert.opened_at, calendar)
-    if alert.since:
+    if alert.since and alert.metric not in ("blind", "undelivered"):
         return wording.window_label(alert.since, calendar)
-    return wording.moment(alert.opened_at, calendar)
+    return wording.moment(alert.since or alert.opened_at, calendar)
 
 
 def explanation(summary: MonitorSummary) -> list[str]:

@@ -1,0 +1,47 @@
+"""The kinds of alert that a monitor could raise and no receiver would get."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from monitor.config.model import Config, Monitor
+from monitor.domain.alerts import Alert
+from monitor.domain.metrics import DATA_ALERTS, HEADLINE
+from monitor.domain.slices import OVERALL, Slice
+from monitor.drift.blindness import BLIND
+from monitor.drift.findings import Findings, Firing, transitions
+
+
+def unheard(
+    config: Config, monitor: Monitor, slices: Sequence[Slice], now: datetime
+) -> Iterator[str]:
+    """A sentence for each kind. `slices` are those of a recent window."""
+    missed: dict[str, dict[str, list[Slice]]] = {}
+    for alert in _possible(monitor, slices, now):
+        if not any(receiver.match.covers(alert) for receiver in config.receivers):
+            missed.setdefault(_kind(alert), {}).setdefault(alert.metric, []).append(alert.slice)
+    for kind, metrics in missed.items():
+        named = (
+            metric if OVERALL in places else f"{metric} in slices such as {places[0]}"
+            for metric, places in metrics.items()
+        )
+        yield f"No receiver would get {kind}: {', '.join(named)}."
+
+
+def _possible(monitor: Monitor, slices: Sequence[Slice], now: datetime) -> Iterator[Alert]:
+    """Raised as a pass would raise them, so with their severities, and less those that are off."""
+    written = (*monitor.bounds, *(name for each in monitor.overrides for name in each.bounds))
+    metrics = [name for name in dict.fromkeys((*HEADLINE, *written)) if name not in DATA_ALERTS]
+    keys = [(slice, metric) for metric in metrics for slice in slices]
+    # `undelivered` finds a receiver whatever the routing, and a slice that goes is never overall.
+    keys += [
+        (OVERALL, name) for name in DATA_ALERTS if name not in ("undelivered", "missing_slice")
+    ]
+    keys += [(slice, "missing_slice") for slice in slices if slice]
+    findings: Findings = dict.fromkeys(keys, Firing("", ""))
+    yield from transitions(monitor, {}, findings, now)
+
+
+def _kind(alert: Alert) -> str:
+    if alert.key == BLIND:
+        return "the critical alert that this monitor has been blind for a day"
+    return f"drift of severity {alert.severity}" if alert.is_drift else "data warnings"
