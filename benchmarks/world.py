@@ -20,6 +20,8 @@ START = datetime(2024, 1, 1, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
 ROC_AUC = 0.85
 LABEL_LAG_DAYS = 21
+RING_SIZES = np.arange(1, 61)
+RING_CHANCES = RING_SIZES**-2.2 / (RING_SIZES**-2.2).sum()
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class World:
     wobbly: bool = False
     """Adds a shared and a per-cell shock each week: SD 0.015 in ROC-AUC, 0.2 in log prevalence."""
     autocorrelation: float = 0.0
+    rough: bool = False
+    """Adds a shared shock each week, with an SD of 0.035 in ROC-AUC."""
+    rings: bool = False
+    """Positives come in bursts that share a cell and nearly a score: Zipf 2.2, up to 60."""
 
 
 class Model:
@@ -57,18 +63,27 @@ class Model:
         )
         shock = (self.shocks[:, :1] + self.shocks[:, 1:]) * world.wobbly
         hit = np.array([where is None or where in cell for cell in self.cells])
-        apart = np.sqrt(2) * special.ndtri(ROC_AUC + 0.015 * shock[0] - drop * hit)
+        roc_auc = ROC_AUC + 0.015 * shock[0] + 0.035 * world.rough * self.shocks[0, 0] - drop * hit
+        apart = np.sqrt(2) * special.ndtri(np.minimum(roc_auc, 0.995))
         rows = random.multinomial(world.rows, self.shares)
         positives = random.binomial(rows, world.prevalence * np.exp(0.2 * shock[1]))
         groups = []
         for cell, gap, total, count in zip(self.cells, apart, rows, positives, strict=True):
             for label, signal in (
-                (POSITIVE, random.normal(gap, size=count)),
+                (POSITIVE, self._positives(gap, count)),
                 (NEGATIVE, random.normal(size=total - count)),
             ):
                 if len(signal):
                     groups.append(Group(cell, label, self._calibrated(signal)))
         return groups
+
+    def _positives(self, gap, count):
+        random = self.random
+        if not self.world.rings:
+            return random.normal(gap, size=count)
+        rings = random.binomial(count, 1 / (RING_SIZES @ RING_CHANCES))
+        sizes = random.choice(RING_SIZES, rings, p=RING_CHANCES)
+        return random.normal(gap, size=rings).repeat(sizes) + random.normal(0, 0.05, sizes.sum())
 
     def _calibrated(self, signal):
         apart = np.sqrt(2) * special.ndtri(ROC_AUC)

@@ -41,6 +41,7 @@ _LIMITS = (
         "a longer one is shortened",
     ),
     ("Distinct label values", limits.LABEL_VALUES, "`columns.label`"),
+    ("Model versions measured apart in a window", limits.VERSIONS, "the largest are taken"),
     ("Classes", limits.CLASSES, "`columns.score`"),
     ("Challengers", limits.CHALLENGERS, "`columns.challengers`"),
     ("Missed cases of each class in a slice", limits.MISSED_CASES, "`measures.missed_cases`"),

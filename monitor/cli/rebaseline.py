@@ -77,7 +77,6 @@ def rebaseline(
     print(printable(f"{chosen_one.name}: baseline {baseline.version} starts with {origin}."))
     if have < baseline.size and not baseline.rule.file:
         print(
-            f"It has {have} of its {baseline.size} windows. Until it has all, only a collapse or a "
-            "written min or max can fire. If the change was earlier, pass --from. "
-            "A validation file, as --file, judges at once."
+            f"It has {have} of its {baseline.size} windows, and judges with what it has. Earlier "
+            "windows keep the baseline that they had. If the change was earlier, pass --from."
         )

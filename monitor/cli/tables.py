@@ -25,7 +25,11 @@ def _verdict(record: Record) -> str | None:
 def notes(record: Record) -> str:
     found = [record.get("roc_auc_reason"), *record["diagnoses"], record.get("held") and "held"]
     found += [f"{rows:,} {reason}" for reason, rows in record["excluded"].items()]
-    return ", ".join(note.replace("_", " ") for note in found if note)
+    said = [note.replace("_", " ") for note in found if note]
+    if any(each["highest_seen"] is not None for each in record.get("verdicts", {}).values()):
+        said.append("the top of the ranking has lost its labels")
+    versions = (each for each in record.get("versions", ()) if each["roc_auc"] is not None)
+    return ", ".join([*said, *(f"{each['version']}: {each['roc_auc']:.4f}" for each in versions)])
 
 
 FIGURES: Columns = {

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import uuid4
 
-from monitor.config.judging import Severity
+from monitor.config.judging import SEVERITIES, Severity
 from monitor.domain.metrics import DATA_ALERTS, family
 from monitor.domain.slices import Slice
+from monitor.domain.verdicts import relative_move
 from monitor.domain.windows import Calendar
 
 AlertKey = tuple[Slice, str]
@@ -41,7 +42,7 @@ class Alert:
     """The newest window that found it firing. An alert about the source has none."""
     evidence: dict[str, Any] = field(default_factory=dict)
     """JSON-ready, where they apply: value, low, high, baseline, bound, span, rows, positives,
-    diagnoses, version, and mix and within (the two parts of a move overall)."""
+    diagnoses, version, worst, and mix and within (the two parts of a move overall)."""
     cause: str | None = None
     """If this is an echo, the fingerprint of the open alert that explains it."""
     quiet: bool = False
@@ -69,13 +70,24 @@ class Alert:
     def is_drift(self) -> bool:
         return self.metric not in DATA_ALERTS
 
+    @property
+    def move(self) -> float:
+        """How far its worst value lies from the baseline, or else the bound, as a share of that."""
+        worst = self.evidence.get("worst")
+        return relative_move(worst, self.evidence.get("baseline") or self.evidence.get("bound"))
+
     def sort_key(self) -> tuple[Any, ...]:
-        """Open before ended, causes before echoes, drift before data, broad before narrow."""
+        """Open before ended, causes before echoes, drift before data, and the worst first.
+
+        Echoes go from broad to narrow.
+        """
         return (
             self.resolved_at is not None,
             self.cause is not None,
             not self.is_drift,
+            SEVERITIES.index(self.severity),
             self.metric != "roc_auc",
+            0.0 if self.cause else -self.move,
             self.slice.sort_key(),
             self.metric,
         )

@@ -16,7 +16,7 @@ NEGATIVE = "0"
 
 @dataclass(frozen=True)
 class Group:
-    """The usable rows of one cell and label, in any order. The arrays are aligned and finite.
+    """The usable rows of one cell, label and version, in any order, as aligned, finite arrays.
 
     The kernel may reorder them in place, which saves a copy of the window.
     """
@@ -38,6 +38,8 @@ class Group:
     """For bins, the rows in each. `scores` then holds each bin's lower edge."""
     squares: Floats | None = None
     """For weighted bins, the sum of squared weights."""
+    version: str | None = None
+    """The model version that scored them."""
 
     @property
     def rows(self) -> int:
@@ -46,7 +48,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Batch:
-    """At most one group for each cell and label. Every row read is in a group or is excluded."""
+    """At most one group for each cell, label and version. Every row is in one, or is excluded."""
 
     columns: tuple[str, ...]
     groups: list[Group]

@@ -20,17 +20,19 @@ class Metric:
     """Whether a class-balanced sample gives the same value as live rows."""
     label_free: bool = False
     """Whether it is known before the labels arrive."""
+    ranks: bool = False
+    """Whether it compares rows' scores with each other, which holds only within a model version."""
     at_threshold: bool = False
     """Whether it depends on the threshold in use, besides the key that turns it on."""
 
 
 # fmt: off
 METRICS: dict[str, Metric] = {
-    "roc_auc": Metric("ROC-AUC", "Chance that a positive outscores a negative.", "lower", prevalence_free=True),
-    "pr_auc": Metric("PR-AUC", "Average precision.", "lower"),
+    "roc_auc": Metric("ROC-AUC", "Chance that a positive outscores a negative.", "lower", prevalence_free=True, ranks=True),
+    "pr_auc": Metric("PR-AUC", "Average precision.", "lower", ranks=True),
     "prevalence": Metric("Prevalence", "Share of labelled rows that are positive.", "either"),
     "no_skill_pr_auc": Metric("No-skill PR-AUC", "PR-AUC of scores that say nothing."),
-    "ks": Metric("KS", "Widest gap between the score distributions of the two classes.", "lower", prevalence_free=True),
+    "ks": Metric("KS", "Widest gap between the score distributions of the two classes.", "lower", prevalence_free=True, ranks=True),
     "youden_threshold": Metric("Youden threshold", "Score that maximises recall minus FPR in this window.", share=False),
     "threshold": Metric("Threshold", "Threshold in use: rows at or above it are flagged.", share=False, needs="threshold", label_free=True),
     "true_positives": Metric("True positives", "Positives that are flagged.", share=False, needs="threshold"),
@@ -64,17 +66,17 @@ METRICS: dict[str, Metric] = {
     "log_loss": Metric("Log loss", "Mean negative log likelihood of the labels.", "higher", share=False, needs="calibration"),
     "calibration_error": Metric("Calibration error", "Expected calibration error over ten equal-width bins.", "higher", needs="calibration"),
     "observed_over_expected": Metric("Observed over expected", "Positives over the sum of the scores.", "either", share=False, needs="calibration"),
-    "restated_pr_auc": Metric("Restated PR-AUC", "PR-AUC at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True),
+    "restated_pr_auc": Metric("Restated PR-AUC", "PR-AUC at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True, ranks=True),
     "restated_precision": Metric("Restated precision", "Precision of the threshold in use at the configured prevalence.", "lower", needs="at_prevalence", prevalence_free=True, at_threshold=True),
-    "partial_roc_auc": Metric("Partial ROC-AUC", "ROC-AUC up to the configured FPR, scaled so that chance is 0.5.", "lower", needs="max_fpr", prevalence_free=True),
+    "partial_roc_auc": Metric("Partial ROC-AUC", "ROC-AUC up to the configured FPR, scaled so that chance is 0.5.", "lower", needs="max_fpr", prevalence_free=True, ranks=True),
     "challenger_roc_auc": Metric("Challenger ROC-AUC", "ROC-AUC of another model on the same rows.", "lower", needs="challengers", parameter="challenger", prevalence_free=True),
     "challenger_pr_auc": Metric("Challenger PR-AUC", "PR-AUC of another model on the same rows.", "lower", needs="challengers", parameter="challenger"),
     "challenger_gain": Metric("Challenger's gain", "ROC-AUC of the challenger minus the model's own.", "higher", share=False, needs="challengers", parameter="challenger", prevalence_free=True),
     "challenger_p_value": Metric("Challenger p-value", "Two-sided p-value of the paired DeLong test.", needs="challengers", parameter="challenger"),
-    "weighted_roc_auc": Metric("Weighted ROC-AUC", "One-vs-rest ROC-AUC, averaged by class size.", "lower", needs="classes"),
-    "weighted_pr_auc": Metric("Weighted PR-AUC", "One-vs-rest PR-AUC, averaged by class size.", "lower", needs="classes"),
-    "ovo_roc_auc": Metric("One-vs-one ROC-AUC", "ROC-AUC averaged over pairs of classes.", "lower", needs="classes", prevalence_free=True),
-    "weighted_ovo_roc_auc": Metric("Weighted one-vs-one ROC-AUC", "ROC-AUC averaged over pairs of classes by their size.", "lower", needs="classes"),
+    "weighted_roc_auc": Metric("Weighted ROC-AUC", "One-vs-rest ROC-AUC, averaged by class size.", "lower", needs="classes", ranks=True),
+    "weighted_pr_auc": Metric("Weighted PR-AUC", "One-vs-rest PR-AUC, averaged by class size.", "lower", needs="classes", ranks=True),
+    "ovo_roc_auc": Metric("One-vs-one ROC-AUC", "ROC-AUC averaged over pairs of classes.", "lower", needs="classes", prevalence_free=True, ranks=True),
+    "weighted_ovo_roc_auc": Metric("Weighted one-vs-one ROC-AUC", "ROC-AUC averaged over pairs of classes by their size.", "lower", needs="classes", ranks=True),
     "psi": Metric("PSI", "Population stability index of the scores against the baseline, less sampling noise.", "higher", share=False, needs="score_drift", label_free=True),
     "jensen_shannon": Metric("Jensen-Shannon distance", "Distance of the scores from the baseline, less sampling noise.", "higher", needs="score_drift", label_free=True),
     "estimated_roc_auc": Metric("Estimated ROC-AUC", "Estimate from the scores alone; not a measurement.", "lower", needs="estimate", label_free=True),
@@ -94,6 +96,8 @@ DATA_ALERTS: dict[str, str] = {
     "missing_slice": "A slice has gone",
     "scores": "Scores are missing or constant",
     "repeated_ids": "Rows are repeated",
+    "label_feed": "The label feed looks broken",
+    "selective_labels": "The top of the ranking has lost its labels",
     "late_rows": "The last days of a window are missing",
     "held_window": "The source has lost rows",
     "unreadable_times": "Some times cannot be read",

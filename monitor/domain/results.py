@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 ODDS_SHIFTS = (-7.0, -5.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0, 5.0, 7.0)
 """The changes in log odds of a positive at which `Result.pr_auc_by_odds` is given."""
 
+_OF_A_VERSION = (
+    "rows",
+    "labelled",
+    "positives",
+    "roc_auc",
+    "roc_auc_low",
+    "roc_auc_high",
+    "pr_auc",
+    "prevalence",
+)
+
 DIAGNOSES = {
     "inverted": "The ROC curve is under the diagonal: the labels or the scores look inverted.",
     "constant_scores": "Every row has the same score.",
@@ -61,6 +72,12 @@ class Result:
     """The model's own under '', and each challenger's under its name. Loaded only on request."""
     effective_rows: float = 0.0
     """Kish's effective number of scored rows. 0 where it was not kept."""
+    mean_score: float | None = None
+    """Of the labelled rows."""
+    score_slope: float | None = None
+    """The least-squares slope of the label on the score: 1 if scores are true probabilities."""
+    versions: "dict[str, Result]" = field(default_factory=dict)
+    """In a window that several model versions scored, the result of each one's own rows."""
 
     @property
     def coverage(self) -> float | None:
@@ -99,6 +116,12 @@ class Result:
                     record.setdefault(key, {})[parameter] = value
                 else:
                     record[key] = value
+        if self.versions:
+            record["versions"] = [
+                {"version": name} | {key: own[key] for key in _OF_A_VERSION if key in own}
+                for name, result in self.versions.items()
+                for own in [result.record()]
+            ]
         return (
             record | {"excluded": self.excluded, "diagnoses": list(self.diagnoses)} | self.details
         )

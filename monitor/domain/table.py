@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,15 @@ Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 
+BROAD_SHARE = 0.05
+
 _NO_FIGURE = Figure(None)
 _NO_ODDS = (np.nan,) * len(ODDS_SHIFTS)
+
+
+def is_broad(key: Slice, rows: int, all_rows: int) -> bool:
+    """Overall is, and so is a value of one column that has a twentieth of the rows."""
+    return len(key) < 2 and 0 < BROAD_SHARE * all_rows <= rows
 
 
 class FigureColumn(NamedTuple):
@@ -63,12 +71,15 @@ class ResultTable(Mapping[Slice, Result]):
     positives: Counts
     pending: Counts
     effective_rows: Floats
+    mean_score: Floats
+    score_slope: Floats
     pr_auc_by_odds: Floats
     excluded: Sequence[dict[str, int]]
     diagnoses: Sequence[tuple[str, ...]]
     details: Sequence[dict[str, Any]]
     curves: Sequence[dict[str, Curve]]
     figures: dict[str, FigureColumn]
+    versions: "dict[str, ResultTable]"
 
     @staticmethod
     def of(results: Iterable[Result]) -> "ResultTable":
@@ -84,12 +95,18 @@ class ResultTable(Mapping[Slice, Result]):
             positives,
             pending,
             np.array([result.effective_rows for result in each]),
+            np.array([result.mean_score for result in each], dtype=float),
+            np.array([result.score_slope for result in each], dtype=float),
             odds.reshape(-1, len(ODDS_SHIFTS)),
             [result.excluded for result in each],
             [result.diagnoses for result in each],
             [result.details for result in each],
             [result.curves for result in each],
             {name: FigureColumn.of([r.figures.get(name) for r in each]) for name in metrics},
+            {
+                name: ResultTable.of(r.versions[name] for r in each if name in r.versions)
+                for name in {name: None for result in each for name in result.versions}
+            },
         )
 
     def __iter__(self) -> Iterator[Slice]:
@@ -108,16 +125,24 @@ class ResultTable(Mapping[Slice, Result]):
     def results(self, at: slice = slice(None)) -> list[Result]:
         """Several rows as objects, far faster than one at a time."""
         figures = {name: column.figures(at) for name, column in self.figures.items()}
-        names = [field.name for field in fields(self)][1:-1]
+        names = [field.name for field in fields(self)][1:-2]
         columns = {name: getattr(self, name)[at] for name in names}
         columns = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in columns.items()}
+        for name in ("mean_score", "score_slope"):
+            columns[name] = [None if isnan(value) else value for value in columns[name]]
         columns["pr_auc_by_odds"] = [
-            tuple(areas) if areas[0] == areas[0] else () for areas in columns["pr_auc_by_odds"]
+            () if isnan(areas[0]) else tuple(areas) for areas in columns["pr_auc_by_odds"]
         ]
+        is_whole = at == slice(None)
+        versions = {
+            name: dict(zip(own, own.results(), strict=True)) if is_whole else own
+            for name, own in self.versions.items()
+        }
         return [
             Result(
                 key,
                 figures={name: each[row] for name, each in figures.items() if each[row]},  # type: ignore[misc]
+                versions={name: own[key] for name, own in versions.items() if key in own},
                 **{name: column[row] for name, column in columns.items()},
             )
             for row, key in enumerate(self.slices[at])
@@ -134,7 +159,16 @@ class ResultTable(Mapping[Slice, Result]):
         return np.full(len(self), np.nan) if column is None else column.value
 
     def without_curves(self) -> "ResultTable":
-        return replace(self, curves=[{}] * len(self))
+        """But for those of the broad slices, which are few."""
+        broad = set(self.broad_rows)
+        return replace(
+            self, curves=[c if row in broad else {} for row, c in enumerate(self.curves)]
+        )
+
+    @cached_property
+    def broad_rows(self) -> list[int]:
+        rows = self.rows.tolist()
+        return [at for at, each in enumerate(self.slices) if is_broad(each, rows[at], rows[0])]
 
     @cached_property
     def own_curves(self) -> dict[Slice, Curve]:

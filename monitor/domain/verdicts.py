@@ -33,6 +33,10 @@ class Verdict(NamedTuple):
     """The smallest lasting move from the baseline that four windows catch four times in five."""
     written: bool = False
     """Whether the user wrote the bound, as against one learnt from the baseline."""
+    version: str | None = None
+    """During a rollout, the model version whose own rows the verdict rests on."""
+    highest_seen: float | None = None
+    """Under selective labels, the score up to which the value and the baseline are both taken."""
 
     def record(self) -> dict[str, Any]:
         return self._asdict()
@@ -40,3 +44,8 @@ class Verdict(NamedTuple):
 
 Verdicts = dict[Slice, dict[str, Verdict]]
 """By slice, then by metric. A metric with no bound has no verdict."""
+
+
+def relative_move(value: float | None, origin: float | None) -> float:
+    """How far a figure has moved, as a share of where it was. This is what "worst" goes by."""
+    return abs(value / origin - 1) if value is not None and origin else 0.0

@@ -1,10 +1,9 @@
 """Gives a window the figures that compare its curves with the baseline in force."""
 
-from dataclasses import replace
-
 from monitor.domain.curves import Curve
-from monitor.domain.slices import Slice
+from monitor.domain.slices import OVERALL, Slice
 from monitor.drift.inputs import DriftInput
+from monitor.drift.membership import windows_before
 from monitor.measures.comparisons import compare, comparisons_of
 from monitor.measures.pooling import pool
 
@@ -12,9 +11,12 @@ from monitor.measures.pooling import pool
 def with_comparisons(inputs: DriftInput) -> DriftInput:
     if not comparisons_of(inputs.monitor.measures):
         return inputs
+    tables, members = inputs.history.tables, windows_before(inputs.baseline, OVERALL, inputs.start)
+    # Retention has deleted the curves of an old rolling baseline, so the stored figures stay.
+    if any(tables[start].labelled[0] and not tables[start].curves[0] for start in members):
+        return inputs
     table = compare(inputs.table, _baseline_curves(inputs), inputs.monitor.measures)
-    tables = {**inputs.history.tables, inputs.start: table}
-    return replace(inputs, history=replace(inputs.history, tables=tables))
+    return inputs.with_tables({inputs.start: table})
 
 
 def _baseline_curves(inputs: DriftInput) -> dict[Slice, Curve]:

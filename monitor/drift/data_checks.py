@@ -9,7 +9,7 @@ from monitor.config.judging import Bound
 from monitor.domain.alerts import AlertKey
 from monitor.domain.batch import Floats
 from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
-from monitor.domain.table import Flags
+from monitor.domain.table import BROAD_SHARE, Flags
 from monitor.drift import membership
 from monitor.drift.bounds import absolute_limits, relative_limits, setting_for, settings_for
 from monitor.drift.findings import Clear, Findings, Firing
@@ -20,6 +20,7 @@ GONE_AFTER = 4
 FEWEST_ROWS = 20
 """Below this many rows, chance alone could empty a slice or tie its scores."""
 
+_AMPLE_ROWS = 100
 _FEWEST_WINDOWS = 3
 _SIGMAS = 5
 _MAD_TO_SD = 1.48
@@ -95,6 +96,25 @@ def where(slice: Slice) -> str:
     return f"in {slice}" if slice else "overall"
 
 
+def _is_news(inputs: DriftInput, happened: Flags) -> Flags:
+    """Whether what happened in the newest window is more than a slice's rows coming in clusters.
+
+    `happened` has that window and the one before. A large slice is believed at once, and so is one
+    of ample and even size. Any other must show it twice running.
+    """
+    rows, had_rows = inputs.recent.rows[:, 1:], inputs.recent.present[0, 1:]
+    shares = rows[:, had_rows] / rows[0, had_rows]
+    if shares.shape[1] < _FEWEST_WINDOWS:
+        twice: Flags = happened[:, 0] & (happened[:, 1] | (np.arange(len(rows)) == 0))
+        return twice
+    is_large = np.quantile(shares, 0.25, axis=1, method="higher") >= BROAD_SHARE
+    is_large &= shares[:, 0] >= BROAD_SHARE
+    is_ample = rows[:, had_rows].min(axis=1) >= _AMPLE_ROWS
+    is_even = shares.mean(axis=1) > _SIGMAS * shares.std(axis=1)
+    news: Flags = happened[:, 0] & (is_large | (is_ample & is_even) | happened[:, 1])
+    return news
+
+
 def _missing_slices(inputs: DriftInput) -> Findings:
     """Of slices that are nearly always there, and large enough that chance cannot empty them."""
     reference, present = inputs.reference, inputs.recent.present[:, 0]
@@ -108,7 +128,7 @@ def _missing_slices(inputs: DriftInput) -> Findings:
         summary = f"{inputs.slices[row]} has no rows in {when(inputs)}"
         return summary, f"At least {expected[row]:,.0f} were expected."
 
-    missing = ~present & (expected >= FEWEST_ROWS)
+    missing = _is_news(inputs, ~inputs.recent.present[:, :2]) & (expected >= FEWEST_ROWS)
     return slice_findings(inputs, "missing_slice", missing, present, problem)
 
 
@@ -175,8 +195,9 @@ def _scores(inputs: DriftInput) -> Findings:
     missing = (unscored == 1) | ((unscored > worst + 0.1) & (rows * unscored >= FEWEST_ROWS))
     # A slice that was always so, such as one that rules decide, is no news.
     was_constant = reference.gather(lambda table: table.has_constant_scores).any(axis=1)
-    constant = recent.gather(lambda table: table.has_constant_scores)[:, 0] > 0
+    constant = _is_news(inputs, recent.gather(lambda table: table.has_constant_scores)[:, :2] > 0)
     constant &= (rows >= FEWEST_ROWS) & (is_overall | ~was_constant)
+    is_tied = recent.gather(lambda table: table.has_constant_scores)[:, 0] > 0
 
     def problem(row: int) -> Problem:
         place = f"{where(inputs.slices[row])} in {when(inputs)}"
@@ -186,4 +207,10 @@ def _scores(inputs: DriftInput) -> Findings:
         return f"Every score is the same {place}", "The model may have fallen back to a default."
 
     can_tell = is_overall | ((rows >= FEWEST_ROWS) & has_baseline)
-    return slice_findings(inputs, "scores", can_tell & (missing | constant), rows > 0, problem)
+    return slice_findings(
+        inputs,
+        "scores",
+        can_tell & (missing | constant),
+        (rows > 0) & ~(is_tied & (rows >= FEWEST_ROWS)),
+        problem,
+    )

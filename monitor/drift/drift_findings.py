@@ -1,39 +1,96 @@
 """Turns verdicts into findings that explain themselves."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from monitor.domain.alerts import AlertKey
-from monitor.domain.metrics import title
+from monitor.domain.metrics import METRICS, family, title
 from monitor.domain.results import DIAGNOSES, Result
-from monitor.domain.slices import OVERALL
+from monitor.domain.slices import OVERALL, Slice, spell
 from monitor.domain.verdicts import Verdict
 from monitor.drift.echoes import find_echoes
 from monitor.drift.evaluation import Evaluation
-from monitor.drift.findings import Clear, Findings, Firing, Keep
+from monitor.drift.findings import ECHOES, Clear, Findings, Firing, Keep
 from monitor.drift.inputs import DriftInput
+from monitor.drift.label_feed import feed_findings, is_mild
 from monitor.drift.mix import mix_effect
+
+_OWN_EVIDENCE = 2.0
+"""The standard errors by which an echo must still be off, once its cause has recovered."""
+
+
+def without_stale_evidence(inputs: DriftInput, evaluation: Evaluation) -> DriftInput:
+    """The windows in which a cause was firing stop counting for its echoes when it recovers."""
+    calendar, since = inputs.monitor.window.calendar, {}
+    for key, cause in _orphans(inputs, evaluation).items():
+        if last := inputs.open[cause].window_start:
+            since[key] = min(calendar.containing(last).end, inputs.start)
+    return replace(inputs, recovered={**inputs.recovered, **since}) if since else inputs
 
 
 def drift_findings(inputs: DriftInput, evaluation: Evaluation) -> Findings:
     findings: Findings = {}
-    firing: dict[AlertKey, Verdict] = {}
-    for slice, verdicts in evaluation.verdicts.items():
-        for metric, verdict in verdicts.items():
-            if verdict.state == "firing":
-                firing[slice, metric] = verdict
-            elif verdict.state == "ok" and (slice, metric) in inputs.open:
-                window = inputs.monitor.window.calendar.describe(inputs.revision.window.start)
-                value = _show(metric, inputs.table[slice].value(metric))
-                findings[slice, metric] = Clear(note=f"It is back to {value} in {window}.")
-            elif verdict.state == "watch" and (slice, metric) in inputs.open:
-                findings[slice, metric] = Keep()
-    kept = [key for key, finding in findings.items() if isinstance(finding, Keep)]
+    firing = {
+        (slice, metric): verdict
+        for slice, verdicts in evaluation.verdicts.items()
+        for metric, verdict in verdicts.items()
+        if verdict.state == "firing"
+    }
+    orphans = _orphans(inputs, evaluation)
+    for key in inputs.open.keys() - firing.keys():
+        verdict = _verdict(evaluation, key)
+        if verdict and verdict.state == "ok":
+            findings[key] = _recovery(inputs, key, verdict)
+        elif (
+            verdict
+            and key in orphans
+            and not evaluation.moves[key[1]].sigmas(key[0]) > _OWN_EVIDENCE
+        ):
+            findings[key] = replace(
+                _recovery(inputs, key, verdict), note="Its cause has recovered."
+            )
+        elif verdict and verdict.state == "watch":
+            findings[key] = Keep()
+    kept = sorted((k for k, finding in findings.items() if isinstance(finding, Keep)), key=repr)
     causes = _causes(firing, kept, evaluation)
     for key, verdict in firing.items():
-        mix = mix_effect(inputs, key[1]) if key[0] == OVERALL else None
-        findings[key] = _firing(inputs, key, verdict, causes.get(key), mix)
-    return findings
+        mix = mix_effect(inputs, key[1]) if key[0] == OVERALL and not verdict.version else None
+        finding = _firing(inputs, key, verdict, causes.get(key), mix)
+        findings[key] = replace(finding, is_mild=is_mild(inputs, evaluation.verdicts, key))
+    return findings | feed_findings(inputs, evaluation.verdicts)
+
+
+def _verdict(evaluation: Evaluation, key: AlertKey) -> Verdict | None:
+    return evaluation.verdicts.get(key[0], {}).get(key[1])
+
+
+def _orphans(inputs: DriftInput, evaluation: Evaluation) -> dict[AlertKey, AlertKey]:
+    """Each echo of a learnt bound whose cause recovers in this window, with that cause."""
+    orphans = {}
+    for key, alert in inputs.open.items():
+        own, cause = _verdict(evaluation, key), alert.cause and _verdict(evaluation, alert.cause)
+        is_recovering = alert.cause in inputs.open and cause and cause.state == "ok"
+        if alert.cause and is_recovering and own and not own.written:
+            orphans[key] = alert.cause
+    return orphans
+
+
+def _recovery(inputs: DriftInput, key: AlertKey, verdict: Verdict) -> Clear:
+    calendar, value = (
+        inputs.monitor.window.calendar,
+        _own_result(inputs, key[0], verdict).value(key[1]),
+    )
+    note = f"It is back to {_show(key[1], value)} in {calendar.describe(inputs.start)}."
+    if verdict.highest_seen is not None:
+        note += f" That is over scores up to {verdict.highest_seen:.3g}, as the baseline's now is."
+    evidence = {} if verdict.written else {"recovered_in": calendar.stamp(inputs.start)}
+    return Clear(note=note, evidence=evidence)
+
+
+def _own_result(inputs: DriftInput, slice: Slice, verdict: Verdict) -> Result:
+    result = inputs.table[slice]
+    return result.versions[verdict.version] if verdict.version else result
 
 
 def _causes(
@@ -68,7 +125,7 @@ def _firing(
     inputs: DriftInput, key: AlertKey, verdict: Verdict, cause: AlertKey | None, mix: float | None
 ) -> Firing:
     slice, metric = key
-    result, value = inputs.table[slice], verdict.value
+    result, value = _own_result(inputs, slice, verdict), verdict.value
     assert value is not None
     fell = verdict.lower_bound is not None and value < verdict.lower_bound
     bound = verdict.lower_bound if fell else verdict.upper_bound
@@ -84,16 +141,20 @@ def _firing(
         "rows": result.rows,
         "positives": result.positives,
         "diagnoses": list(result.diagnoses),
-        "version": inputs.revision.version,
+        "version": verdict.version or inputs.revision.version,
+        "worst": value,
+        "worst_window": inputs.monitor.window.calendar.stamp(inputs.start),
     }
+    if verdict.highest_seen is not None:
+        evidence["highest_seen"] = verdict.highest_seen
     if mix is not None and verdict.baseline is not None and figure.value is not None:
         evidence |= {"mix": mix, "within": figure.value - verdict.baseline - mix}
 
     show = partial(_show, metric)
     where = f"in {slice}" if slice else "overall"
+    if version := verdict.version or _new_version(inputs, metric):
+        where += f" under version {version}"
     origin = "" if verdict.baseline is None else f" from {show(verdict.baseline)}"
-    # Only a roll-up of the cause tells anything new: that the fault now shows in the whole.
-    is_rollup = cause is not None and cause[0] != slice and cause[0].within(slice)
     return Firing(
         summary=f"{title(metric)} {where} {'fell' if fell else 'rose'}{origin} to {show(value)}",
         description=" ".join(_sentences(inputs, result, metric, verdict, evidence, cause)),
@@ -101,11 +162,20 @@ def _firing(
         since=inputs.starts[verdict.span - 1],
         evidence=evidence,
         cause=cause,
-        quiet=cause is not None and not is_rollup and not verdict.written,
+        quiet=cause is not None and not verdict.written,
     )
 
 
+def _new_version(inputs: DriftInput, metric: str) -> str | None:
+    """The version that scored the whole window, if the baseline began under another."""
+    version, first = inputs.revision.sole_version, inputs.baseline.windows[:1]
+    is_new = any(inputs.history.revisions[start].version not in (None, version) for start in first)
+    return spell(version) if version and is_new and METRICS[family(metric)].ranks else None
+
+
 def _show(metric: str, number: float | None) -> str:
+    if number is None:
+        return "undefined"
     return f"{number:.2%}" if metric == "prevalence" else f"{number:.3f}"
 
 
@@ -134,16 +204,24 @@ def _sentences(
         sentences.append(f"Taken {' and '.join(conditions)}, it is {show(verdict.value)}.")
     kind = "written" if verdict.written else "learnt"
     sentences.append(f"The {kind} bound is {show(evidence['bound'])}.")
-    if cause:
-        where = f"in {cause[0]}" if cause[0] else "overall"
-        sentences.append(f"This echoes the alert on {title(cause[1])} {where}.")
+    if verdict.highest_seen is not None:
+        sentences.append(
+            "The top of the ranking has lost its labels, so this and the baseline are both over "
+            f"scores up to {verdict.highest_seen:.3g}."
+        )
     if "mix" in evidence:
         sentences.append(
             f"A change in the mix of slices moved it by {show(evidence['mix'])}, "
             f"and change inside them by {show(evidence['within'])}."
         )
-    versions = [inputs.history.revisions[start].version for start in inputs.starts]
+    versions = [
+        inputs.history.revisions[start].version
+        for start in inputs.starts[: max(verdict.span + 1, 4)]
+    ]
     earlier = next((version for version in versions if version != versions[0]), None)
     if versions[0] is not None and earlier is not None:
         sentences.append(f"The model version changed from {earlier} to {versions[0]}.")
-    return sentences + [DIAGNOSES[name] for name in result.diagnoses]
+    sentences += [DIAGNOSES[name] for name in result.diagnoses]
+    if cause:
+        sentences[-1] += f"{ECHOES}{title(cause[1])} {f'in {cause[0]}' if cause[0] else 'overall'}."
+    return sentences

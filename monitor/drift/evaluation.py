@@ -9,20 +9,21 @@ import numpy as np
 
 from monitor.config.judging import Bound
 from monitor.domain.batch import Floats
-from monitor.domain.metrics import METRICS, family
+from monitor.domain.metrics import HEADLINE, METRICS, family
 from monitor.domain.slices import Slice
+from monitor.domain.table import Flags
 from monitor.domain.verdicts import State, Verdict, Verdicts
+from monitor.drift import prevalence
 from monitor.drift.bounds import absolute_limits, may_be_bounded, relative_limits, settings_for
 from monitor.drift.evidence import evidence
 from monitor.drift.inputs import DriftInput
 from monitor.drift.stats import budget
 from monitor.drift.stats.bound_test import BoundTest, Limits, is_past
-from monitor.drift.stats.spans import SPANS
+from monitor.drift.stats.spans import SHORT_SPAN, SPANS
 from monitor.drift.stats.transforms import transform_of
 
-_EARLY_WINDOWS = 3
-"""From this many windows on, a baseline that is still forming can show a collapse."""
 _BELOW, _ABOVE = -1, 1
+_SPANS = np.array(SPANS)
 _SIDES = {"lower": [_BELOW], "higher": [_ABOVE], "either": [_BELOW, _ABOVE], None: []}
 
 
@@ -33,6 +34,11 @@ class Moves(NamedTuple):
     distance: Floats
     variance: Floats
 
+    def sigmas(self, slice: Slice) -> float:
+        """The standard errors of its move over the longest span; NaN if it has no evidence."""
+        row = self.slices.index(slice)
+        return float(abs(self.distance[row, -1]) / np.sqrt(self.variance[row, -1]))
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -40,14 +46,16 @@ class Evaluation:
     moves: dict[str, Moves]
 
 
-def evaluate(inputs: DriftInput) -> Evaluation:
+def evaluate(inputs: DriftInput, budget_share: float = 1.0) -> Evaluation:
     evaluation = Evaluation({}, {})
     metrics = [name for name in inputs.table.figures if may_be_bounded(inputs.monitor, name)]
     # A gap or an undefined figure is NaN in the arrays, and fails every comparison.
     with np.errstate(all="ignore"):
         for metric, rate in budget.by_metric(
-            inputs.monitor.alerting.false_alarm_rate, metrics
+            inputs.monitor.alerting.false_alarm_rate * budget_share, metrics
         ).items():
+            if inputs.version and not METRICS[family(metric)].ranks:
+                continue
             one = _MetricEvaluation(inputs, metric, rate)
             evaluation.moves[metric] = one.moves()
             for slice, verdict in one.verdicts().items():
@@ -62,19 +70,31 @@ class _MetricEvaluation:
         self.inputs, self.slices, self.metric = inputs, inputs.slices, metric
         self.nature, self.confirm = METRICS[family(metric)], inputs.monitor.alerting.confirm
         self.settings = settings_for(inputs.monitor, self.slices, metric)
-        self.learnt = np.array([setting == "learnt" for setting in self.settings])
-        self.spans, self.baseline, self.ready = evidence(inputs, metric, self.learnt)
+        self.learnt = np.array([[setting == "learnt"] for setting in self.settings])
+        self.transform = transform_of(metric)
+        self.spans, self.baseline, tau_squared, self.ready, self.bursts, is_clustered = evidence(
+            inputs, metric, self.learnt
+        )
         self.limits = {side: self._limits(side) for side in (_BELOW, _ABOVE)}
         sides = self.limits[_BELOW].apply.astype(int) + self.limits[_ABOVE].apply
 
         self.enough = self._has_enough_positives()
-        self.usable = self.enough & (self.spans.size[:, :1] > 0) & (sides > 0)
-        if not self.confirm:
-            self.usable[:, 1:] = False
-        each_side = rate / np.maximum(sides, 1)
+        longest = np.where(self.learnt, SPANS[-1], SHORT_SPAN) if self.confirm else 1
+        self.usable = self.enough & (self.spans.size[:, :1] > 0) & (sides > 0) & (longest >= _SPANS)
+        each_side = np.full(self.usable.shape, rate) / np.maximum(sides, 1)
         z = budget.critical_z(each_side, self.usable.any(axis=1), inputs.levels)
-        t = np.where(self.ready, budget.critical_t(metric, each_side, self.baseline.windows), inf)
-        self.test = BoundTest(transform_of(metric), self.baseline, self.spans, z, t)
+        t = budget.critical_t(metric, each_side, np.nan_to_num(self.spans.windows, nan=1))
+        self.test = BoundTest(
+            self.transform,
+            self.baseline,
+            self.spans,
+            tau_squared,
+            z,
+            t,
+            self.learnt,
+            ~inputs.is_small | (metric == "prevalence"),
+            is_clustered,
+        )
         self.outcomes = {
             side: self.test.run(limits, side, self._doubt(side))
             for side, limits in self.limits.items()
@@ -82,11 +102,8 @@ class _MetricEvaluation:
 
     def verdicts(self) -> dict[Slice, Verdict]:
         is_open = np.array([[(slice, self.metric) in self.inputs.open] for slice in self.slices])
-        firing, watch = self._firing_and_watch(is_open)
-        # A forming baseline can show a collapse, but cannot say that all is well.
-        absolute = np.isfinite([limits.absolute for limits in self.limits.values()]).any(axis=0)
-        settled = self.ready | absolute
-        undecided = ~(self.usable & (settled | is_open)).any(axis=1)
+        firing, watch, bounds = self._firing_and_watch(is_open)
+        undecided = ~self.usable.any(axis=1)
         cases = [firing.any(axis=1), undecided, watch.any(axis=1)]
         states: list[State] = np.select(cases, ["firing", "undecided", "watch"], "ok").tolist()
         # The figures shown are those of the shortest span that gives the verdict.
@@ -94,9 +111,10 @@ class _MetricEvaluation:
         basis = np.arange(len(self.slices)), np.select(cases, shortest, shortest[1])
 
         values, bases = _numbers(self.spans.value[basis]), _numbers(self.baseline.value[:, 0])
-        lower, upper = (_numbers(outcome.bound[basis]) for outcome in self.outcomes.values())
+        lower, upper = (_numbers(bound[basis]) for bound in bounds)
         lengths, detectable = self.spans.length[basis].tolist(), _numbers(self._detectable())
-        table, reasons = self.inputs.table, self._why_undecided(settled[:, 0])
+        table, reasons = self.inputs.table, self._why_undecided()
+        highest_seen = self.inputs.highest_seen if self.metric in HEADLINE else {}
         applies = (table.figures[self.metric].applies & (table.rows > 0)).tolist()
         return {
             slice: Verdict(
@@ -109,6 +127,7 @@ class _MetricEvaluation:
                 int(lengths[at]),
                 detectable[at],
                 written=self.settings[at] != "learnt",
+                highest_seen=highest_seen.get(slice),
             )
             for at, slice in enumerate(table)
             if self.settings[at] != "off" and applies[at]
@@ -124,30 +143,44 @@ class _MetricEvaluation:
         inverse_size = 1 / spans.size + np.nan_to_num(1 / baseline.size, posinf=0)
         return Moves(self.slices, spans.value - reference, spans.dispersion * shape * inverse_size)
 
-    def _firing_and_watch(self, is_open: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        firing, watch = np.zeros_like(self.usable), np.zeros_like(self.usable)
-        shortest = np.arange(len(SPANS)) == self.usable.argmax(axis=1)[:, None]
+    def _firing_and_watch(self, is_open: Flags) -> tuple[Flags, Flags, list[Floats]]:
+        """For each span. With them come the lower and upper bounds that they go by."""
+        firing, watch, bounds = np.zeros_like(self.usable), np.zeros_like(self.usable), []
+        spans, shortest = self.spans, np.arange(len(SPANS)) == self.usable.argmax(axis=1)[:, None]
         for side, outcome in self.outcomes.items():
-            past = outcome.past & self.usable & self.spans.unbroken[side]
-            confirmed = past & (outcome.confirmed if self.confirm else outcome.surely_past)
-            # Older windows add evidence, but an alert opens only if the newest is past too.
-            firing |= confirmed & is_past(self.spans.value[:, :1], outcome.bound, side)
+            counts, tolerance = self.usable & spans.unbroken[side], self.limits[side].relative
+            confirmed = counts & outcome.past
+            confirmed &= outcome.confirmed if self.confirm else outcome.surely_past
+            # Older windows add evidence, but the newest must be past too, and so must most of them.
+            line = np.where(self.learnt, tolerance, outcome.bound)
+            is_steady = ~self.learnt | (spans.share_past(tolerance, side) > 0.5)
+            fires = confirmed & is_steady & is_past(spans.value[:, :1], line, side)
             # One lucky window does not resolve an alert while a longer span is still past.
-            watch |= confirmed | (past & (shortest | is_open))
-        return firing, watch
+            watched = confirmed | (counts & outcome.past & (shortest | is_open))
+
+            # Noise widens the bound for opening an alert, but is no ground for saying all is well.
+            unsure = self.baseline.value + side * self.test.standard_error()
+            has_lasted = spans.length >= SHORT_SPAN
+            held_to = np.where(
+                has_lasted, tolerance, side * np.fmax(side * tolerance, side * unsure)
+            )
+            lingers = self.learnt & counts & (has_lasted | is_open)
+            lingers &= is_past(spans.value, held_to, side)
+            bounds.append(np.where(lingers & ~outcome.past, held_to, outcome.bound))
+            firing, watch = firing | fires, watch | watched | lingers
+        return firing, watch, bounds
 
     def _limits(self, side: int) -> Limits:
+        level = self.baseline.value
         absolute, relative = np.full((2, len(self.slices), 1), side * inf)
+        if side in _SIDES[self.nature.worse]:
+            tolerance = self.transform.tolerated(level, side)
+            relative = np.where(self.learnt & np.isfinite(level), tolerance, relative)
         for at, setting in enumerate(self.settings):
             if isinstance(setting, Bound):
                 absolute[at] = absolute_limits(setting)[side == _ABOVE]
-                if self.ready[at, 0]:
-                    relative[at] = relative_limits(setting, self.baseline.value[at, 0])[
-                        side == _ABOVE
-                    ]
-        learnt = self.learnt[:, None] & (self.ready | (self.baseline.windows >= _EARLY_WINDOWS))
-        learnt &= np.isfinite(self.baseline.value) & (side in _SIDES[self.nature.worse])
-        return Limits(absolute, relative, learnt)
+                relative[at] = relative_limits(setting, level[at, 0])[side == _ABOVE]
+        return Limits(absolute, relative)
 
     def _has_enough_positives(self) -> np.ndarray:
         if self.nature.label_free:
@@ -157,28 +190,36 @@ class _MetricEvaluation:
             # The positives expected count too, or a label feed of all zeros would hide itself.
             expected = np.fmax(self.baseline.value, self.limits[_BELOW].absolute) * self.spans.size
             positives = np.fmax(positives, expected)
+        positives = np.minimum(positives, positives[:, [SPANS.index(SHORT_SPAN)]])
         return positives >= self.inputs.monitor.alerting.min_positives
 
     def _doubt(self, side: int) -> Floats | float:
-        """How far a fall in prevalence would be undone if every overdue label were positive."""
-        if (self.metric, side) != ("prevalence", _BELOW):
-            return 0.0
-        return self.inputs.overdue_share
+        """How much of each span's move may have a harmless cause."""
+        lenient, is_prevalence = self.learnt & self.confirm, self.metric == "prevalence"
+        # In a small slice, one window's burst of positives is no incident.
+        bursts = (self.bursts | (is_prevalence and side == _ABOVE)) & self.inputs.is_small & lenient
+        doubt = self.spans.owed_to_one(bursts, side)
+        return (
+            doubt + prevalence.doubt(self.inputs, self.spans, lenient, side)
+            if is_prevalence
+            else doubt
+        )
 
     def _detectable(self) -> Floats:
         side = _ABOVE if self.nature.worse == "higher" else _BELOW
         least = self.inputs.monitor.alerting.min_positives
-        reachable = self.enough[:, -1] | (self.spans.positives[:, 0] * SPANS[-1] >= least)
+        reachable = self.enough[:, -1] | (self.spans.positives[:, 0] * SHORT_SPAN >= least)
         return np.where(reachable, self.test.detectable(self.limits[side], side), inf)
 
-    def _why_undecided(self, settled: np.ndarray) -> list[str]:
+    def _why_undecided(self) -> list[str]:
         recent = self.inputs.recent
         uncovered = ~(self.nature.label_free | self.inputs.is_covered(recent)[:, 0])
+        applies = self.limits[_BELOW].apply | self.limits[_ABOVE].apply
         reasons = {
-            "rows_missing": np.full(len(settled), self.inputs.revision.missing_since is not None),
+            "rows_missing": np.full(len(uncovered), self.inputs.revision.missing_since is not None),
             "labels_pending": uncovered & (recent.gather(lambda table: table.pending)[:, 0] > 0),
             "undefined": uncovered | np.isnan(recent.figure(self.metric)[:, 0]),
-            "baseline_forming": ~settled,
+            "baseline_forming": ~(self.ready | applies)[:, 0],
             "no_baseline": self.enough.any(axis=1),
         }
         chosen: list[str] = np.select([*reasons.values()], [*reasons], "few_positives").tolist()

@@ -11,6 +11,9 @@ from monitor.domain.alerts import Alert, AlertKey, fingerprint
 from monitor.domain.metrics import DATA_ALERTS
 from monitor.drift.bounds import is_measured, setting_for, spelt
 
+ECHOES = " This echoes the alert on "
+"""Starts the last sentence of an echo's description."""
+
 
 @dataclass(frozen=True)
 class Firing:
@@ -23,6 +26,8 @@ class Firing:
     evidence: dict[str, Any] = field(default_factory=dict)
     cause: AlertKey | None = None
     quiet: bool = False
+    is_mild: bool = False
+    """Whether it is a warning at most, as a data alert is."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Clear:
     resolution: str = "recovered"
     note: str = ""
     """What the figure is now. It goes before the alert's description."""
+    evidence: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,8 @@ def followed_by(earlier: Findings, later: Findings) -> Findings:
     for key in earlier.keys() & later.keys():
         first, second = earlier[key], later[key]
         if isinstance(first, Firing) and isinstance(second, Firing):
-            both[key] = replace(second, since=first.since or first.window_start)
+            since = first.since or first.window_start
+            both[key] = replace(_with_worst(first, second), since=since)
         elif isinstance(first, Firing) and isinstance(second, Keep):
             both[key] = first
     return both
@@ -76,12 +83,19 @@ def transitions(
         elif isinstance(finding, Clear) and key in after:
             description = f"{finding.note} {after[key].description}".strip()
             after[key] = resolve(
-                replace(after[key], description=description), finding.resolution, now
+                replace(
+                    after[key],
+                    description=description,
+                    evidence=after[key].evidence | finding.evidence,
+                ),
+                finding.resolution,
+                now,
             )
     still_open = {alert.fingerprint for alert in after.values() if not alert.resolved_at}
     for key, alert in after.items():
         if alert.cause and not alert.resolved_at and alert.cause not in still_open:
-            after[key] = replace(alert, cause=None, quiet=False)
+            description = alert.description.partition(ECHOES)[0]
+            after[key] = replace(alert, cause=None, quiet=False, description=description)
     return [alert for key, alert in after.items() if alert != open_alerts.get(key)]
 
 
@@ -98,9 +112,8 @@ def _fire(
     monitor: Monitor, key: AlertKey, finding: Firing, old: Alert | None, now: datetime
 ) -> Alert:
     slice, metric = key
-    severity: Severity = "warning" if metric in DATA_ALERTS else monitor.alerting.severity
-    if metric == "blind":
-        severity = "critical"
+    severity = _severity(monitor, metric, finding)
+    finding = _with_worst(old, finding) if old else finding
     since = old.since if old else finding.since or finding.window_start
     description = finding.description
     if since and finding.window_start and since < finding.window_start:
@@ -121,3 +134,28 @@ def _fire(
         setting=spelt(setting_for(monitor, slice, metric)),
     )
     return replace(alert, id=old.id, opened_at=old.opened_at) if old else alert
+
+
+def _severity(monitor: Monitor, metric: str, finding: Firing) -> Severity:
+    # A broken label feed is as urgent as the drift that it hides.
+    if metric in DATA_ALERTS and metric != "label_feed":
+        return "critical" if metric == "blind" else "warning"
+    configured = monitor.alerting.severity
+    return "warning" if finding.is_mild and configured == "critical" else configured
+
+
+def _with_worst(earlier: Alert | Firing, later: Firing) -> Firing:
+    """An incident keeps its worst value, and the summary that gives it, when it eases."""
+    old, new = earlier.evidence, later.evidence
+    worst = {"worst": old.get("judged_value")} | {
+        k: v for k, v in old.items() if k.startswith("worst")
+    }
+    # A revision of the very window replaces its value.
+    if (
+        "worst" not in new
+        or worst["worst"] is None
+        or worst.get("worst_window") == new["worst_window"]
+    ):
+        return later
+    has_eased = (worst["worst"] - new["worst"]) * (new["worst"] - new["bound"]) > 0
+    return replace(later, summary=earlier.summary, evidence=new | worst) if has_eased else later

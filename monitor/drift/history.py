@@ -44,7 +44,7 @@ class Panel:
     """Gives any column of several tables as one array: a row a slice, and a column a window."""
 
     def __init__(self, slices: Sequence[Slice], width: int) -> None:
-        self._slices, self._shape = slices, (len(slices), max(width, 1))
+        self._slices, self._shape = slices, (len(slices), max(width, 2))
         self._parts: list[tuple[ResultTable, Positions, int, Positions]] = []
 
     @staticmethod

@@ -1,9 +1,10 @@
 """Everything that is known when one window is judged, as arrays with a row for each slice."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +13,28 @@ from monitor.domain.alerts import AlertKey
 from monitor.domain.baselines import Baseline
 from monitor.domain.batch import Floats
 from monitor.domain.revisions import Revision
-from monitor.domain.slices import Slice
+from monitor.domain.slices import Slice, spell
 from monitor.domain.table import Flags, ResultTable
 from monitor.drift import membership
 from monitor.drift.history import History, Panel
-from monitor.drift.stats.spans import SPANS
+from monitor.drift.stats.spans import SHORT_SPAN, SPANS
 
+LOOK_BACK = 16
+"""How many windows, ending with the newest, show how much a figure varies."""
+
+SMALL_SHARE = 0.2
 _COVERAGE_SHARE = 0.9
 # With no settled window to go by, a window that is still being revised needs this coverage.
 _FIRST_COVERAGE = 0.5
+
+
+class Alerting(NamedTuple):
+    """What judging needs to know of an alert that is open, or that an earlier window will open."""
+
+    window_start: datetime | None
+    cause: AlertKey | None
+    version: str | None
+    is_mild: bool
 
 
 @dataclass(frozen=True)
@@ -31,7 +45,18 @@ class DriftInput:
     start: datetime
     """Of the window that is judged."""
     now: datetime
-    open: Collection[AlertKey] = ()
+    open: Mapping[AlertKey, Alerting] = field(default_factory=dict)
+    recovered: Mapping[AlertKey, datetime] = field(default_factory=dict)
+    """The window in which each alert last recovered. Earlier ones are no evidence for a new one."""
+    version: str | None = None
+    """If set, only this model version's rows are on trial."""
+    highest_seen: Mapping[Slice, float] = field(default_factory=dict)
+    """Under selective labels, the score at which each slice's tables have been cut off."""
+
+    def with_tables(self, tables: Mapping[datetime, ResultTable]) -> "DriftInput":
+        return replace(
+            self, history=replace(self.history, tables={**self.history.tables, **tables})
+        )
 
     @property
     def revision(self) -> Revision:
@@ -44,12 +69,16 @@ class DriftInput:
     @cached_property
     def starts(self) -> list[datetime]:
         """This window, then the recent ones before it."""
-        return [self.start, *self.history.before(self.start, SPANS[-1] - 1)]
+        return [self.start, *self.history.before(self.start, LOOK_BACK - 1)]
 
     @cached_property
     def slices(self) -> list[Slice]:
         """The window's own, in the order of its table, and then those that it has lately lost."""
-        return list(dict.fromkeys(s for start in self.starts for s in self.history.tables[start]))
+        return list(
+            dict.fromkeys(
+                s for start in self.starts[:SHORT_SPAN] for s in self.history.tables[start]
+            )
+        )
 
     @cached_property
     def levels(self) -> list[str]:
@@ -58,14 +87,51 @@ class DriftInput:
     @cached_property
     def recent(self) -> Panel:
         """A column for each of `starts`."""
-        return Panel.of(self.slices, [self.history.tables[s] for s in self.starts], SPANS[-1])
+        return Panel.of(self.slices, [self.history.tables[s] for s in self.starts], LOOK_BACK)
 
     @cached_property
-    def is_evidence(self) -> Flags:
-        """Which recent windows count: not those from before the baseline, or with days missing."""
-        since = self.baseline.since if self.baseline.since <= self.start else self.starts[-1]
-        counts = [s >= since and not self.history.revisions[s].missing_since for s in self.starts]
-        return np.array(counts + [False] * (SPANS[-1] - len(counts)))
+    def on_trial(self) -> Panel:
+        """The same, for the rows of `version`."""
+        if self.version is None:
+            return self.recent
+        panel = Panel(self.slices, LOOK_BACK)
+        for column, start in enumerate(self.starts):
+            table, revision = self.history.tables[start], self.history.revisions[start]
+            whole = (
+                table if not table.versions and spell(revision.version) == self.version else None
+            )
+            if own := table.versions.get(self.version, whole):
+                panel.place(own, np.arange(len(self.slices)), column)
+        return panel
+
+    @cached_property
+    def is_whole(self) -> Flags:
+        """Which of the recent windows have all their days."""
+        whole = [not self.history.revisions[start].missing_since for start in self.starts]
+        return np.array(whole + [False] * (LOOK_BACK - len(whole)))
+
+    def is_evidence(self, metric: str, learnt: Flags) -> Flags:
+        """Which of the spans' windows count. Under a learnt bound, the baseline's own do not."""
+        starts = np.array([each.timestamp() for each in self.starts[: SPANS[-1]]])
+        after = np.full(len(self.slices), -np.inf)
+        for members, rows in self.members.items():
+            if members and not self.baseline.rule.rolling:
+                after[rows] = members[-1].timestamp()
+        recovered = {s: at for (s, name), at in self.recovered.items() if name == metric}
+        for row, each in enumerate(self.slices if recovered else ()):
+            if each in recovered and recovered[each] <= self.start:
+                after[row] = max(after[row], recovered[each].timestamp() - 1)
+        counts = (starts > after[:, None]) | ~learnt
+        if self.baseline.since <= self.start:
+            counts &= starts >= self.baseline.since.timestamp()
+        return np.pad(counts, ((0, 0), (0, SPANS[-1] - len(starts))))
+
+    @cached_property
+    def is_small(self) -> Flags:
+        """A column: whether the slice has under a fifth of the rows, so one burst can sway it."""
+        rows = self.recent.rows.sum(axis=1, keepdims=True)
+        small: Flags = rows < SMALL_SHARE * rows[0]
+        return small
 
     @cached_property
     def members(self) -> dict[tuple[datetime, ...], list[int]]:

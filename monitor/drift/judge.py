@@ -1,5 +1,6 @@
 """Judges one window: from the history, baseline and open alerts, to what changes in them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -10,12 +11,12 @@ from monitor.domain.alerts import Alert, AlertKey
 from monitor.domain.baselines import Baseline, baseline_for
 from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdicts
+from monitor.domain.windows import Window
 from monitor.drift import membership
 from monitor.drift.bounds import setting_for, spelt
 from monitor.drift.comparing import with_comparisons
 from monitor.drift.data_checks import data_findings, gone_findings
-from monitor.drift.drift_findings import drift_findings
-from monitor.drift.evaluation import evaluate
+from monitor.drift.drift_findings import drift_findings, without_stale_evidence
 from monitor.drift.findings import (
     Clear,
     Findings,
@@ -27,10 +28,12 @@ from monitor.drift.findings import (
     transitions,
 )
 from monitor.drift.history import History
-from monitor.drift.inputs import DriftInput
+from monitor.drift.inputs import Alerting, DriftInput
 from monitor.drift.label_checks import coverage_findings
-from monitor.drift.rollouts import promoted
+from monitor.drift.rollouts import with_promotion
+from monitor.drift.selective import below_the_cuts, selective_findings
 from monitor.drift.source_checks import blind_findings
+from monitor.drift.versions import evaluate_versions, within_versions
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class JudgingState:
     """The config was edited when the windows up to this time had already been judged."""
     pending: Findings = field(default_factory=dict)
     """What windows have found since the alerts last moved."""
+    recovered: Mapping[AlertKey, datetime] = field(default_factory=dict)
+    """The window in which each alert of a learnt bound last recovered."""
 
 
 class Judgement(NamedTuple):
@@ -70,29 +75,69 @@ def judge(
     """
     window, baseline = history.revisions[start].window, baseline_for(state.baselines, start)
     baseline = membership.past_partial_window(baseline, history, start, state.first_row_at)
-    firing = (key for key, finding in state.pending.items() if isinstance(finding, Firing))
-    begun = (key for key, alert in state.open.items() if (alert.since or start) < window.end)
-    inputs = with_comparisons(DriftInput(monitor, history, baseline, start, now, {*begun, *firing}))
-    evaluation = evaluate(inputs)
+    inputs = DriftInput(
+        monitor, history, baseline, start, now, _alerting(state, window), state.recovered
+    )
+    inputs = with_comparisons(inputs)
+    # Like is compared with like: ranks within a version, and scores that still get their labels.
+    compared = within_versions(below_the_cuts(inputs))
+    evaluation = evaluate_versions(compared)
+    if (fresh := without_stale_evidence(compared, evaluation)) is not compared:
+        evaluation = evaluate_versions(fresh)
 
-    found = drift_findings(inputs, evaluation) | data_findings(inputs)
-    pending = followed_by(state.pending, _admitted(inputs, state, found))
+    found = drift_findings(compared, evaluation) | data_findings(inputs)
+    found |= selective_findings(inputs, compared)
+    admitted = _admitted(inputs, state, _not_outlived(state, start, found))
+    pending = followed_by(state.pending, admitted)
+    recovered = {
+        key: start
+        for key, finding in admitted.items()
+        if isinstance(finding, Clear) and "recovered_in" in finding.evidence
+    }
     learnt = membership.learn(baseline, monitor, inputs.revision, inputs.table, evaluation.verdicts)
     baselines = tuple(
         learnt if each.version == learnt.version else each for each in state.baselines
     )
-    if learnt is baselines[-1] and (newer := promoted(inputs, evaluation.verdicts, pending)):
-        baselines += (newer,)
-    state = replace(state, baselines=baselines, pending=pending)
+    baselines = with_promotion(baselines, compared, evaluation.verdicts, pending)
+    state = replace(
+        state, baselines=baselines, pending=pending, recovered={**state.recovered, **recovered}
+    )
     if alerts_at is None:
         return Judgement(state, inputs.table, evaluation.verdicts, [])
 
-    findings = coverage_findings(inputs, state.open) | pending
+    findings = coverage_findings(compared, state.open) | pending
     findings |= blind_findings(inputs, evaluation.verdicts)
     findings |= _admitted(inputs, state, gone_findings(inputs, [*findings, *state.open]))
     changed = transitions(monitor, state.open, findings, alerts_at)
     state = replace(state, open=open_after(state.open, changed), pending={})
     return Judgement(state, inputs.table, evaluation.verdicts, changed)
+
+
+def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
+    """The alerts that had begun by this window, and those that earlier ones of the sweep found."""
+    keys = {alert.fingerprint: key for key, alert in state.open.items()}
+    begun = {
+        key: Alerting(
+            alert.window_start,
+            keys.get(alert.cause or ""),
+            alert.evidence.get("version"),
+            alert.severity != "critical",
+        )
+        for key, alert in state.open.items()
+        if (alert.since or window.start) < window.end
+    }
+    return begun | {
+        key: Alerting(
+            finding.window_start, finding.cause, finding.evidence.get("version"), finding.is_mild
+        )
+        for key, finding in state.pending.items()
+        if isinstance(finding, Firing)
+    }
+
+
+def _not_outlived(state: JudgingState, start: datetime, findings: Findings) -> Findings:
+    """A window that is judged again does not reopen what has recovered since."""
+    return {k: each for k, each in findings.items() if state.recovered.get(k, start) <= start}
 
 
 def _admitted(inputs: DriftInput, state: JudgingState, findings: Findings) -> Findings:

@@ -13,7 +13,7 @@ ONLY_POSITIVES = (
     "If no label means a negative, set labels: {missing: negative, delay: 30d}, with a delay that "
     "covers how long labels take."
 )
-_ONE_CLASS_WINDOWS = 4
+_RECENT = 4
 
 
 def coverage_findings(newest: DriftInput, open_alerts: OpenAlerts) -> Findings:
@@ -37,7 +37,7 @@ def _patience(inputs: DriftInput) -> timedelta:
     covered = inputs.is_covered(inputs.recent)[0] & (inputs.recent.labelled[0] > 0)
     lags = [
         revisions[start].read_at - revisions[start].window.end
-        for start, is_covered in zip(inputs.starts, covered, strict=False)
+        for start, is_covered in zip(inputs.starts[:_RECENT], covered, strict=False)
         if is_covered
     ]
     longest = labels.delay + labels.revise_for
@@ -74,6 +74,6 @@ def _one_class_problem(inputs: DriftInput) -> Problem | None:
         return None
     if table[table.slices[0]].has_only_positive_labels:
         return f"Only positives have labels in {when(inputs)}", ONLY_POSITIVES
-    if len(inputs.starts) >= _ONE_CLASS_WINDOWS:
+    if len(inputs.starts) >= _RECENT:
         return "No window has had labels of both classes", "Drift cannot be judged on one class."
     return None

@@ -16,7 +16,7 @@ from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.domain.windows import Calendar
 from monitor.drift.history import History
-from monitor.drift.stats.spans import SPANS
+from monitor.drift.stats.spans import SHORT_SPAN
 
 DEFAULT_SIZE = 8
 
@@ -98,7 +98,7 @@ def learn(
     if start < baseline.since:
         return baseline
     # A rolling baseline also keeps what the windows that are judged again were judged against.
-    kept = baseline.size + 1 + SPANS[-1] + ceil(monitor.labels.revise_for / revision.window.length)
+    kept = baseline.size + 1 + SHORT_SPAN + ceil(monitor.labels.revise_for / revision.window.length)
     changes = {}
     for slice, labelled in zip(table, table.labelled.tolist(), strict=True):
         earlier = windows_before(baseline, slice, start)

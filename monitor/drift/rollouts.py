@@ -2,35 +2,77 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from monitor.domain.baselines import Baseline
 from monitor.domain.metrics import DATA_ALERTS
 from monitor.domain.slices import OVERALL
 from monitor.domain.verdicts import Verdicts
 from monitor.drift.findings import Clear, Findings, Firing
 from monitor.drift.inputs import DriftInput
+from monitor.drift.stats.transforms import transform_of
 
 _PROVING_WINDOWS = 4
+_ERRORS = 2.0
 
 
-def promoted(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> Baseline | None:
-    """A baseline of the newest windows, if their version has proved at least as good."""
+def with_promotion(
+    baselines: tuple[Baseline, ...], inputs: DriftInput, verdicts: Verdicts, findings: Findings
+) -> tuple[Baseline, ...]:
+    """The versions, with one for a new model version if this window completes its proof."""
+    end, at = (
+        inputs.revision.window.end,
+        [each.version for each in baselines].index(inputs.baseline.version) + 1,
+    )
+    if at == len(baselines):
+        return (
+            (*baselines, _successor(inputs, verdicts))
+            if _has_proved(inputs, verdicts, findings)
+            else baselines
+        )
+    later = baselines[at]
+    if later.applies_from != end or later.since >= end or later.rule.file:
+        return baselines
+    # This window is judged again, as in a new generation, so what it handed on is worked out again.
+    again = _successor(inputs, verdicts)
+    later = replace(later, members=again.members | later.members, floors=again.floors)
+    return (*baselines[:at], later, *baselines[at + 1 :])
+
+
+def _has_proved(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> bool:
+    """Whether a new version has had the newest windows to itself, and been at least as good."""
     baseline, revisions = inputs.baseline, inputs.history.revisions
     starts, version = inputs.starts[:_PROVING_WINDOWS], inputs.revision.sole_version
     if not (baseline.rule.first and baseline.windows and version):
-        return None
+        return False
     is_new = revisions[baseline.windows[0]].version not in (None, version)
     is_alone = [revisions[start].sole_version for start in starts] == [version] * _PROVING_WINDOWS
     alerting = {key for key in inputs.open if not isinstance(findings.get(key), Clear)}
     alerting |= {key for key, finding in findings.items() if isinstance(finding, Firing)}
-    if not (is_new and is_alone) or any(metric not in DATA_ALERTS for _, metric in alerting):
-        return None
+    if not (is_new and is_alone and starts[-1] >= baseline.since) or any(
+        metric not in DATA_ALERTS for _, metric in alerting
+    ):
+        return False
     verdict = verdicts.get(OVERALL, {}).get("roc_auc")
     values = inputs.recent.figure("roc_auc")[0, :_PROVING_WINDOWS]
-    if not (verdict and verdict.baseline and values.mean() >= verdict.baseline):
-        return None
+    if not (verdict and verdict.baseline and verdict.state == "ok"):
+        return False
+    # A test of non-inferiority, whose margin is the tolerance.
+    sampling = inputs.recent.figure("roc_auc", "variance")[0, :_PROVING_WINDOWS].mean()
+    error = np.sqrt(np.fmax(values.var(ddof=1), sampling) / _PROVING_WINDOWS)
+    least = transform_of("roc_auc").tolerated(np.array(verdict.baseline), -1)
+    return bool(values.mean() - _ERRORS * error >= least)
+
+
+def _successor(inputs: DriftInput, verdicts: Verdicts) -> Baseline:
+    baseline, starts, version = (
+        inputs.baseline,
+        inputs.starts[:_PROVING_WINDOWS],
+        inputs.revision.version,
+    )
     labelled = inputs.recent.labelled[:, :_PROVING_WINDOWS] > 0
     members = {
-        slice: tuple(sorted(s for s, has in zip(starts, row, strict=True) if has))[: baseline.size]
+        slice: tuple(sorted(s for s, has in zip(starts, row, strict=False) if has))[: baseline.size]
         for slice, row in zip(inputs.slices, labelled.tolist(), strict=True)
     }
     levels = {s: each["roc_auc"].baseline for s, each in verdicts.items() if "roc_auc" in each}

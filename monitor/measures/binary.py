@@ -22,7 +22,7 @@ from monitor.measures.curves import curve_of
 from monitor.measures.diagnoses import diagnose
 from monitor.measures.interface import Measure, SliceInput, WindowInput
 from monitor.measures.intervals import proportion
-from monitor.measures.pooling import pr_auc_by_odds
+from monitor.measures.pooling import pr_auc_by_odds, score_regression
 from monitor.measures.ranking import Ranking, ranking_of
 
 OPTIONAL: tuple[Measure, ...] = (
@@ -66,6 +66,7 @@ class Measurer:
             scored += (count := group.rows)
             if group.label in rows:
                 rows[group.label] += count
+        mean_score, score_slope = score_regression(curve) if curve else (None, None)
         return Result(
             slice_,
             rows=scored + sum(excluded.values()),
@@ -79,6 +80,8 @@ class Measurer:
             details=details,
             curves=({"": curve} if curve else {}) | other_curves,
             effective_rows=ranking.scored.size,
+            mean_score=mean_score,
+            score_slope=score_slope,
         )
 
 

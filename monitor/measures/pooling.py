@@ -10,6 +10,7 @@ from monitor.domain.results import ODDS_SHIFTS
 from monitor.measures.curves import DEPTHS, EVERY_POINT, with_spread
 
 _NEGATIVE_SCALES = np.exp(-np.array(ODDS_SHIFTS))[:, None]
+_LARGEST_SCORE = 1e100
 _UNSHIFTED = ODDS_SHIFTS.index(0.0)
 
 
@@ -99,3 +100,17 @@ def _average_precisions(curve: Curve, scales: Floats) -> Floats:
         tp = tp - gained * spread / 2
     areas: Floats = (tp / (tp + scales * fp)) @ gained / curve.positives
     return areas
+
+
+def score_regression(curve: Curve) -> tuple[float | None, float | None]:
+    """The labelled rows' mean score, and the least-squares slope of the label on the score."""
+    total, scores = curve.positives + curve.negatives, curve.thresholds
+    if not total or max(abs(scores[0]), abs(scores[-1])) > _LARGEST_SCORE:
+        return None, None
+    positives, rows = curve.true_positives.copy(), curve.true_positives + curve.false_positives
+    positives[1:] -= curve.true_positives[:-1]
+    rows[1:] -= rows[:-1].copy()
+    mean = float(rows @ scores) / total
+    centred = scores - mean
+    scatter = float(rows @ centred**2)
+    return mean, float(positives @ centred) / scatter if scatter > 1e-200 else None

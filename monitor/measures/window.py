@@ -10,7 +10,7 @@ from monitor.config.judging import Override
 from monitor.config.measures import Measures
 from monitor.domain.batch import Batch, Group
 from monitor.domain.results import Result
-from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, slices_of
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, slices_of, spell
 from monitor.domain.table import ResultTable
 from monitor.errors import InputError
 from monitor.measures.binary import Measurer
@@ -34,10 +34,49 @@ def measure(
 
     The batch is left as it is, and the order of its groups and rows changes no digit.
     """
-    batch = replace(batch, groups=sorted(batch.groups, key=lambda g: repr((g.cell, g.label))))
+    groups = sorted(batch.groups, key=lambda group: repr((group.cell, group.label, group.version)))
+    batch = replace(batch, groups=groups)
+    results = _results(batch, measures, overrides, precedents)
+    of_ranks = Measures(at_prevalence=measures.at_prevalence, max_fpr=measures.max_fpr)
+    for name, own in _by_version(batch).items():
+        for slice_, result in _results(own, of_ranks, (), {}).items():
+            results[slice_].versions[name] = replace(result, curves={})
+    return ResultTable.of(results.values())
+
+
+def _by_version(batch: Batch) -> dict[str, Batch]:
+    """The largest versions' own batches. Empty unless there are several that hold most rows."""
+    rows = Counter[str | None]()
+    for group in batch.groups:
+        rows[group.version] += group.rows
+    largest = dict(
+        sorted(rows.items(), key=lambda each: (-each[1], spell(each[0])))[: limits.VERSIONS]
+    )
+    if len(largest) < 2 or sum(largest.values()) < rows.total() / 2:
+        return {}
+    return {
+        spell(version): replace(
+            batch,
+            groups=[
+                replace(group, others=group.others if batch.classes else {})
+                for group in batch.groups
+                if group.version == version
+            ],
+            excluded={},
+        )
+        for version in sorted(largest, key=spell)
+    }
+
+
+def _results(
+    batch: Batch,
+    measures: Measures,
+    overrides: Sequence[Override],
+    precedents: Mapping[Slice, Precedent],
+) -> dict[Slice, Result]:
     if not batch.classes:
         window = WindowInput(batch, measures, overrides, precedents, OVERALL)
-        return ResultTable.of(_binary(window).values())
+        return _binary(window)
     members, _ = _slices(batch)
     _check_classes(batch, len(members))
     by_class = {}
@@ -56,7 +95,7 @@ def measure(
 
     results = _each(members, averaged)
     results |= {result.slice: result for part in by_class.values() for result in part.values()}
-    return ResultTable.of(results[slice_] for slice_ in sorted(results, key=Slice.sort_key))
+    return {slice_: results[slice_] for slice_ in sorted(results, key=Slice.sort_key)}
 
 
 def _binary(window: WindowInput) -> dict[Slice, Result]:

@@ -8,6 +8,7 @@ from monitor.domain.alerts import Alert
 from monitor.domain.metrics import DATA_ALERTS, HEADLINE
 from monitor.domain.slices import OVERALL, Slice
 from monitor.drift.blindness import BLIND
+from monitor.drift.bounds import setting_for
 from monitor.drift.findings import Findings, Firing, transitions
 
 
@@ -39,9 +40,16 @@ def _possible(monitor: Monitor, slices: Sequence[Slice], now: datetime) -> Itera
     keys += [(slice, "missing_slice") for slice in slices if slice]
     findings: Findings = dict.fromkeys(keys, Firing("", ""))
     yield from transitions(monitor, {}, findings, now)
+    learnt = (each for each in slices if setting_for(monitor, each, "prevalence") == "learnt")
+    mild: Findings = {(each, "prevalence"): Firing("", "", is_mild=True) for each in learnt}
+    yield from transitions(monitor, {}, mild, now)
 
 
 def _kind(alert: Alert) -> str:
     if alert.key == BLIND:
         return "the critical alert that this monitor has been blind for a day"
-    return f"drift of severity {alert.severity}" if alert.is_drift else "data warnings"
+    return (
+        f"drift of severity {alert.severity}"
+        if alert.is_drift or alert.metric == "label_feed"
+        else "data warnings"
+    )

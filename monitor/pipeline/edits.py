@@ -5,7 +5,7 @@ from datetime import datetime
 
 from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline
-from monitor.drift.stats.spans import SPANS
+from monitor.drift.stats.spans import SHORT_SPAN
 from monitor.errors import InputError
 from monitor.pipeline import schedule
 from monitor.pipeline.baseline_file import baseline_results, has_same_figures
@@ -57,7 +57,7 @@ def _follow_measures_and_bounds(monitor: Monitor, state: MonitorState, now: date
         settled = [
             s for s in starts if schedule.settled_at(monitor, state.revisions[s].window) < now
         ]
-        first = min(settled[-SPANS[-1] :], default=first)
+        first = min(settled[-SHORT_SPAN:], default=first)
     end = state.revisions[starts[-1]].window.end
     return replace(edited.to_judge_from(first), edited_after=max(edited.edited_after or end, end))
 

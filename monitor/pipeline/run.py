@@ -67,6 +67,7 @@ def run_pass(job: Pass, observer: Observer | None = None) -> None:
             state, history = with_update(state, history, step, update)
             judgement = None
             if needs_judging(state, step):
+                history = cache.for_judging(history, state, step.start, now)
                 judgement = judge(monitor, history, state.judging, step.start, now, step.alerts_at)
             state = commit(lease, monitor, state, step, update, judgement)
             cache.keep(step.start, judgement.table if judgement else None)

@@ -1,6 +1,6 @@
 """What a pass knows of its monitor, as loaded from the store."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
@@ -9,13 +9,17 @@ from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline, baseline_for
 from monitor.domain.metrics import METRICS, family
 from monitor.domain.revisions import MeasureSettings, Revision
-from monitor.domain.slices import CLASS_COLUMN
-from monitor.domain.table import ResultTable
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
+from monitor.domain.table import ResultTable, is_broad
 from monitor.drift.history import History
+from monitor.drift.inputs import DriftInput
 from monitor.drift.judge import JudgingState
-from monitor.drift.needs import Need, needs
+from monitor.drift.needs import CurveNeed, Need, needs
+from monitor.drift.selective import find_cuts
+from monitor.drift.stats.spans import SPANS
+from monitor.measures.pooling import score_regression
 from monitor.pipeline.fingerprints import measure_settings
-from monitor.store.alerts import open_alerts
+from monitor.store.alerts import last_recoveries, open_alerts
 from monitor.store.baselines import load_baselines
 from monitor.store.database import Store, Transaction
 from monitor.store.monitors import Generation
@@ -43,10 +47,18 @@ def load_state(db: Transaction, monitor: Monitor, generation: Generation) -> Mon
     columns = monitor.slice_columns
     baselines = tuple(each.in_order(columns) for each in load_baselines(db, generation.id))
     alerts = (replace(a, slice=a.slice.in_order(columns)) for a in open_alerts(db, monitor.name))
-    judging = JudgingState(
-        baselines, generation.first_row_at, {a.key: a for a in alerts}, generation.edited_after
-    )
     revisions = {each.window.start: each for each in list_windows(db, generation.id)}
+    # An older recovery lies before every window that can still be evidence or be read again.
+    recent = list(revisions)[-SPANS[-1] :]
+    since = min(recent, default=generation.first_row_at) - monitor.labels.revise_for
+    recovered = last_recoveries(db, monitor.name, since)
+    judging = JudgingState(
+        baselines,
+        generation.first_row_at,
+        {alert.key: alert for alert in alerts},
+        generation.edited_after,
+        recovered={(slice.in_order(columns), name): at for (slice, name), at in recovered.items()},
+    )
     return MonitorState(generation, revisions, judging, baselines)
 
 
@@ -64,33 +76,55 @@ class TableCache:
         baseline = baseline_for(state.judging.baselines, newest)
         needed = needs(self._monitor, History(state.revisions, {}), baseline, newest, now)
         if newest in state.revisions:
-            needed[newest] = Need(curves=True)
+            needed[newest] = Need(curves=CurveNeed.ALL)
         kept, self._tables = self._tables, {}
         for start, need in needed.items():
             loaded, table = kept.get(start, (None, None))
             if not (loaded and table is not None and loaded.meets(need)):
                 revision = state.revisions[start]
                 loaded, table = need, self._load(revision.id, need, revision.settings)
-            elif loaded.curves and not need.curves:
-                loaded, table = loaded._replace(curves=False), table.without_curves()
+            elif need.curves < loaded.curves == CurveNeed.ALL:
+                loaded, table = loaded._replace(curves=CurveNeed.BROAD), table.without_curves()
             self._tables[start] = loaded, table
         if (file := baseline.file_revision) and file not in self._files:
-            self._files[file] = self._load(file, Need(curves=True), baseline.file_settings)
+            self._files[file] = self._load(file, Need(curves=CurveNeed.ALL), baseline.file_settings)
         tables = {start: table for start, (_, table) in self._tables.items()}
         return History(state.revisions, tables, self._files)
+
+    def for_judging(
+        self, history: History, state: MonitorState, newest: datetime, now: datetime
+    ) -> History:
+        """With every curve, if the newest window has lost the top of its ranking."""
+        baseline = baseline_for(state.judging.baselines, newest)
+        if not find_cuts(DriftInput(self._monitor, history, baseline, newest, now), newest):
+            return history
+        for start, (loaded, _) in self._tables.items():
+            if loaded.curves != CurveNeed.ALL:
+                need, revision = loaded._replace(curves=CurveNeed.ALL), state.revisions[start]
+                self._tables[start] = need, self._load(revision.id, need, revision.settings)
+        tables = {start: table for start, (_, table) in self._tables.items()}
+        return replace(history, tables=tables | {newest: history.tables[newest]})
 
     def keep(self, start: datetime, table: ResultTable | None) -> None:
         """Take a window's table as it has just been committed. None if that is not at hand."""
         if table is not None:
-            self._tables[start] = Need(curves=True), table
+            self._tables[start] = Need(curves=CurveNeed.ALL), table
 
     def _load(self, revision_id: int, need: Need, settings: MeasureSettings) -> ResultTable:
         """Less the slices and figures that the config no longer has, or now means otherwise."""
         with self._store.read() as db:
             results = load_results(db, revision_id, need.slices)
-            curves = load_curves(db, revision_id, need.slices) if need.curves else {}
+            wanted: Collection[Slice] | None = need.slices
+            if need.curves == CurveNeed.BROAD:
+                rows = results[OVERALL].rows if OVERALL in results else 0
+                wanted = [s for s, each in results.items() if is_broad(s, each.rows, rows)]
+            curves = load_curves(db, revision_id, wanted) if need.curves else {}
         for slice, own in curves.items():
-            results[slice].curves = own
+            result = results[slice]
+            result.curves = own
+            if result.mean_score is None and "" in own:
+                # Format 0001 did not keep these.
+                result.mean_score, result.score_slope = score_regression(own[""])
         by = self._monitor.slice_by
         levels = {frozenset(each) for size in (0, 1, len(by)) for each in combinations(by, size)}
         classes = {CLASS_COLUMN} - set(by)

@@ -27,7 +27,7 @@ class Collector:
         self._names: dict[GroupKey, tuple[Cell, str | None, str | None]] = {}
         self._cells: set[Cell] = set()
         self._slice_values: list[set[str | None]] = [set() for _ in projection.slice_by]
-        self._parts: dict[tuple[Cell, str | None], list[Arrays]] = defaultdict(list)
+        self._parts: dict[tuple[Cell, str | None, str | None], list[Arrays]] = defaultdict(list)
         self._excluded: dict[Cell, Counter[str]] = defaultdict(Counter)
         self._label_rows = Counter[str | None]()
         self._version_rows = Counter[str | None]()
@@ -63,7 +63,7 @@ class Collector:
                         self._excluded[cell][reason] += _count(take(unusable, which))
                 arrays = take(arrays, usable)
         if len(arrays[0]):
-            self._parts[cell, label].append(arrays)
+            self._parts[cell, label, version].append(arrays)
 
     def add_mixed(self, keys: Sequence[GroupKey], codes: NDArray[Any], arrays: Arrays) -> None:
         """Take rows whose keys differ. `codes` holds each row's position in `keys`."""
@@ -91,11 +91,11 @@ class Collector:
             raise InputError("columns.score: no row holds a number. Is it the right column?")
         repeated_ids = self._count_repeats()
 
-        merged: dict[tuple[Cell, str | None], list[Arrays]] = defaultdict(list)
+        merged: dict[tuple[Cell, str | None, str | None], list[Arrays]] = defaultdict(list)
         while self._parts:
-            (cell, label), parts = self._parts.popitem()
+            (cell, label, version), parts = self._parts.popitem()
             if label in meaning.classes:
-                merged[cell, meaning.classes[label]] += parts
+                merged[cell, meaning.classes[label], version] += parts
             else:
                 self._excluded[cell]["label_unknown"] += sum(map(_count, parts))
         # Each group's pieces are freed as it is joined, so the window is never held twice.
@@ -116,7 +116,7 @@ class Collector:
             repeated_ids=repeated_ids,
         )
 
-    def _group(self, cell: Cell, label: str | None, arrays: Arrays) -> Group:
+    def _group(self, cell: Cell, label: str | None, version: str | None, arrays: Arrays) -> Group:
         # The kernel may reorder each array in place, so no two may share memory.
         others = {
             name: arrays[position] if position else arrays[0].copy()
@@ -124,7 +124,7 @@ class Collector:
             if position in arrays
         }
         named = {name: array for name, array in arrays.items() if isinstance(name, str)}
-        return Group(cell, label, arrays[0], others, **named)
+        return Group(cell, label, arrays[0], others, version=version, **named)
 
     def _count_repeats(self) -> int:
         if not self._id_hashes:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from monitor.domain.alerts import Alert, Silence
+from monitor.domain.alerts import Alert, AlertKey, Silence
 from monitor.domain.slices import Slice
 from monitor.store.database import upsert
 from monitor.store.schema import alerts, silences
@@ -44,14 +44,16 @@ def find_alerts(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Alert]:
-    """Of these monitors, or of all: open ones first, then the newest, causes before echoes."""
-    conditions: list[sa.ColumnElement[bool]] = []
-    if monitors is not None:
-        conditions.append(alerts.c.monitor.in_(monitors))
-    if status:
-        is_open = alerts.c.resolved_at.is_(None)
-        conditions.append(is_open if status == "firing" else ~is_open)
-    return _find(db, *conditions, limit=limit, offset=offset)
+    """Of these monitors, or of all: the open ones, worst first, and then the last to end."""
+    own = sa.true() if monitors is None else alerts.c.monitor.in_(monitors)
+    is_open = alerts.c.resolved_at.is_(None)
+    firing = [] if status == "resolved" else _find(db, own, is_open)
+    firing.sort(key=lambda alert: (True, 0.0) if alert.cause else (False, -alert.move))
+    found = firing[offset:][:limit]
+    if status != "firing":
+        left = None if limit is None else limit - len(found)
+        found += _find(db, own, ~is_open, limit=left, offset=max(offset - len(firing), 0))
+    return found
 
 
 def load_alert(db: sa.Connection, alert_id: str) -> Alert | None:
@@ -75,6 +77,13 @@ def latest_spells(db: sa.Connection, fingerprints: Sequence[str]) -> dict[str, A
         for alert in _find(db, alerts.c.fingerprint.in_(batch)):
             latest.setdefault(alert.fingerprint, alert)
     return latest
+
+
+def last_recoveries(db: sa.Connection, monitor: str, since: datetime) -> dict[AlertKey, datetime]:
+    """The window in which each alert last recovered, of those that resolved after that time."""
+    ended = _find(db, alerts.c.monitor == monitor, alerts.c.resolved_at >= since)
+    windows = ((alert.key, alert.evidence.get("recovered_in")) for alert in reversed(ended))
+    return {key: datetime.fromisoformat(start) for key, start in windows if start}
 
 
 def save_silence(db: sa.Connection, silence: Silence) -> None:

@@ -110,6 +110,7 @@ def load_verdicts(db: sa.Connection, revision_id: int, wanted: Wanted = None) ->
     return {Slice.from_json(slice_json): to_verdicts(body) for slice_json, body in rows}
 
 
+_OF_A_VERSION = ("row_count", "labelled", "positives", "body")
 RESULT_COLUMNS = results.c["slice", "row_count", "labelled", "positives", "body"]
 """What `to_result` takes."""
 
@@ -127,6 +128,12 @@ def to_result(slice_json: str, rows: int, labelled: int, positives: int, body: A
         tuple(body["pr_auc_by_odds"]),
         body["details"],
         effective_rows=body.get("effective_rows", 0.0),
+        mean_score=body.get("mean_score"),
+        score_slope=body.get("score_slope"),
+        versions={
+            name: to_result(slice_json, *(own[key] for key in _OF_A_VERSION))
+            for name, own in body.get("versions", {}).items()
+        },
     )
 
 
@@ -140,6 +147,11 @@ def same_result(table: sa.Table) -> sa.ColumnElement[bool]:
 
 
 def to_columns(result: Result) -> dict[str, Any]:
+    versions = {
+        name: {key: columns[key] for key in _OF_A_VERSION}
+        for name, own in result.versions.items()
+        for columns in [to_columns(own)]
+    }
     # The headline figures also get columns, for people who query the store with SQL.
     return {metric: result.value(metric) for metric in HEADLINE} | {
         "slice": result.slice.to_json(),
@@ -155,7 +167,10 @@ def to_columns(result: Result) -> dict[str, Any]:
             "pr_auc_by_odds": result.pr_auc_by_odds,
             "details": result.details,
             "effective_rows": result.effective_rows,
-        },
+            "mean_score": result.mean_score,
+            "score_slope": result.score_slope,
+        }
+        | ({"versions": versions} if versions else {}),
     }
 
 

@@ -47,7 +47,9 @@ def test_partial_first_window_is_left_out(site):
     site.add_weeks(5)
     site.run()
     assert baseline(site) == pytest.approx(0.85, abs=0.02)
-    assert site.overall()[4]["verdicts"]["roc_auc"]["reason"] == "baseline_forming"
+    # The second week is the baseline's first, so it has nothing to be judged against.
+    reasons = [each["verdicts"]["roc_auc"]["reason"] for each in site.overall()]
+    assert reasons[:3] == ["baseline_forming", "baseline_forming", None]
 
 
 def test_later_slice_gets_its_own_baseline(site):

@@ -6,40 +6,41 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.drift.stats.baseline import BaselineStatistics, variance_of_mean
-from monitor.drift.stats.spans import SPANS, Spans
+from monitor.domain.table import Flags
+from monitor.drift.stats.baseline import BaselineStatistics
+from monitor.drift.stats.spans import SHORT_SPAN, SPANS, Spans
 from monitor.drift.stats.transforms import Transform, sigmas
 
 _POWER = 0.84
 """Standard errors beyond the line at which a move is caught four times in five."""
-_COLLAPSE_T = 1.5
-"""The standard deviations of the baseline's own variation that a collapse must still beat."""
+_COLLAPSE_T = 2
+"""The standard deviations of variation that a collapse or a lasting decay must still beat."""
+_LASTING_WINDOWS = 6
+"""How long a decay must have lasted."""
 # A value that equals its bound but for rounding is not past it.
 _ROUNDING = 1e-12
 
 
 class Limits(NamedTuple):
-    """A column with an entry for each slice. A limit that does not apply is infinite."""
+    """Columns, with an entry for each slice. A limit that does not apply is infinite."""
 
     absolute: Floats
     relative: Floats
-    learnt: np.ndarray
-    """Whether the limit against the baseline is learnt, in place of `relative`."""
+    """What is written against the baseline, or else the tolerance."""
 
     @property
-    def apply(self) -> np.ndarray:
-        applies: np.ndarray = self.learnt | np.isfinite(self.absolute) | np.isfinite(self.relative)
-        return applies
+    def apply(self) -> Flags:
+        return np.isfinite(self.absolute) | np.isfinite(self.relative)
 
 
 class Outcome(NamedTuple):
     """A row for each slice and a column for each span."""
 
     bound: Floats
-    past: np.ndarray
-    surely_past: np.ndarray
+    past: Flags
+    surely_past: Flags
     """Past even if binning and pending labels are allowed for."""
-    confirmed: np.ndarray
+    confirmed: Flags
 
 
 @dataclass(frozen=True)
@@ -47,89 +48,103 @@ class BoundTest:
     transform: Transform
     baseline: BaselineStatistics
     spans: Spans
+    tau_squared: Floats
+    """The variation that a move must beat. It is 0 under a written bound."""
     z: Floats
-    """The standard errors that a move must beat."""
+    """The standard errors of sampling that a move must beat."""
     t: Floats
-    """The standard deviations of the baseline's own variation that a learnt bound allows."""
+    """The standard deviations of variation, likewise."""
+    learnt: Flags
+    can_collapse: Flags
+    is_clustered: bool
+    """Whether rows come in clusters, whose sampling error has far heavier tails than a normal's."""
 
     def run(self, limits: Limits, side: int, doubt: Floats | float) -> Outcome:
-        """`doubt` is how far labels that are still pending could bring the value back."""
+        """`doubt` is how much of each span's move may have a harmless cause."""
         baseline, spans = self.baseline, self.spans
-        allowance = self._allowance(spans.windows, limits, self.t)
-        relative = self._relative_limit(limits, allowance, side)
+        allowance = self.t * self._variation(spans.windows)
+        ceiling = self._ceiling(side, spans.length)
+        relative = self._widened(limits.relative, allowance, ceiling, side)
         bound = side * np.minimum(side * relative, side * limits.absolute)
 
-        # Whatever binning or pending labels could explain is taken off before testing.
         value = spans.value - side * (spans.error + doubt)
         surely_past = is_past(value, bound, side)
         trials = spans.size / spans.dispersion
         past_absolute = sigmas(self.transform, value, limits.absolute, trials, side) > self.z
 
+        # A two-sample test of the span against the baseline.
         value = value - side * baseline.error
-        pooled = (value * spans.size + baseline.value * baseline.size) / (
-            spans.size + baseline.size
-        )
-        observed = sigmas(
-            self.transform, value, pooled, trials * (1 + spans.size / baseline.size), side
-        )
+        both = spans.size + baseline.size
+        pooled = (value * spans.size + baseline.value * baseline.size) / both
+        observed = sigmas(self.transform, value, pooled, trials * both / baseline.size, side)
         move = self._move(value, trials)
-        collapsed = move > abs(self._move(self.transform.collapsed(baseline.value, side)))
-        excused = np.where(
-            collapsed, self._allowance(spans.windows, limits, _COLLAPSE_T), allowance
-        )
-        # Sampling error and the baseline's own variation add as variances.
-        real = (observed > 0) & ((self.z / observed) ** 2 + (excused / move) ** 2 < 1)
-        past_relative = real & is_past(spans.value, relative, side)
-        return Outcome(
-            bound, is_past(spans.value, bound, side), surely_past, past_absolute | past_relative
+        is_past_ceiling = move > self._move(ceiling)
+        excused = np.where(is_past_ceiling, _COLLAPSE_T * self._variation(spans.windows), allowance)
+        # Sampling error and variation add as variances.
+        is_real = (observed > 0) & ((self.z / observed) ** 2 + (excused / move) ** 2 < 1)
+        if self.is_clustered:
+            is_real &= (spans.length > 1) | is_past_ceiling | ~self.learnt
+        past_relative = is_real & is_past(spans.value, relative, side)
+        past = is_past(spans.value, bound, side)
+        return Outcome(bound, past, surely_past, past_absolute | past_relative)
+
+    def standard_error(self) -> Floats:
+        """Of each span's value, from sampling and variation together, in the figure's own units."""
+        level, spans = self.baseline.value, self.spans
+        sampling = spans.dispersion * self.transform.shape(level) / spans.size
+        return np.sqrt(
+            sampling + self.tau_squared / self.transform.slope(level) ** 2 / spans.windows
         )
 
     def detectable(self, limits: Limits, side: int) -> Floats:
-        """The smallest lasting move from the baseline that the longest span would usually catch."""
-        transform, baseline = self.transform, self.baseline
-        windows = np.full_like(baseline.value, SPANS[-1])
-        size = self.spans.size[:, :1] * windows
-        shape = baseline.value * (1 - baseline.value) if transform.share else 1
-        unit_variance = np.nan_to_num(
-            self.spans.dispersion[:, -1:] * shape * transform.slope(baseline.value) ** 2
-        )
-        sampling = unit_variance / size + unit_variance / baseline.size
-        allowance = self._allowance(windows, limits, self.t)
+        """The smallest lasting move from the baseline that four windows would usually catch."""
+        transform, baseline, at = self.transform, self.baseline, SPANS.index(SHORT_SPAN)
+        windows = np.full_like(baseline.value, SHORT_SPAN)
+        size, z, t = self.spans.size[:, :1] * windows, self.z[:, [at]], self.t[:, [at]]
+        unit = self.spans.dispersion[:, [at]] * transform.shape(baseline.value)
+        unit = np.nan_to_num(unit * transform.slope(baseline.value) ** 2)
+        sampling = np.sqrt(unit / size + unit / baseline.size)
+        allowance, ceiling = t * self._variation(windows), self._ceiling(side, windows)
 
         def distance(limit: Floats) -> Floats:
             move = side * (transform.forward(limit) - transform.forward(baseline.value))
             return np.where(np.isfinite(limit), move, np.inf)
 
-        noise = self.z * np.sqrt(sampling)
         collapse = np.maximum(
-            distance(transform.collapsed(baseline.value, side)),
-            np.hypot(noise, self._allowance(windows, limits, _COLLAPSE_T)),
+            distance(ceiling), np.hypot(z * sampling, _COLLAPSE_T * self._variation(windows))
         )
-        confirming = np.minimum(np.hypot(noise, allowance), collapse)
+        confirming = np.minimum(np.hypot(z * sampling, allowance), collapse)
+        bound = distance(self._widened(limits.relative, allowance, ceiling, side))
         line = np.minimum(
-            np.maximum(confirming, distance(self._relative_limit(limits, allowance, side))),
-            distance(limits.absolute) + self.z * np.sqrt(unit_variance / size),
+            np.maximum(confirming, bound), distance(limits.absolute) + z * np.sqrt(unit / size)
         )
-        needed = line + _POWER * np.sqrt(
-            sampling + baseline.tau_squared * variance_of_mean(windows)
-        )
+        needed = line + _POWER * np.hypot(sampling, np.sqrt(self.tau_squared / windows))
         move = abs(
             transform.back(transform.forward(baseline.value) + side * needed) - baseline.value
         )
         return np.where(np.isfinite(needed) & (needed > 0), move, np.nan)[:, 0]
 
-    def _allowance(self, windows: Floats, limits: Limits, t: Floats | float) -> Floats:
-        """How far the baseline's own variation could move a span. A written bound gets none."""
-        share = variance_of_mean(windows) + variance_of_mean(np.maximum(self.baseline.windows, 1))
-        allowance = np.where(np.isinf(t), np.inf, t * np.sqrt(self.baseline.tau_squared * share))
-        return np.where(limits.learnt, allowance, 0.0)
+    def _variation(self, windows: Floats) -> Floats:
+        """The standard deviation that variation gives the gap between a span and the baseline."""
+        rho = self.transform.persistence
+        share = _variance_of_mean(windows, rho) + _variance_of_mean(
+            np.maximum(self.baseline.windows, 1), rho
+        )
+        return np.sqrt(self.tau_squared * share)
 
-    def _relative_limit(self, limits: Limits, allowance: Floats, side: int) -> Floats:
-        transform, base = self.transform, self.baseline.value
-        widened = side * transform.back(transform.forward(base) + side * allowance)
-        capped = np.minimum(widened, side * transform.collapsed(base, side))
-        learnt = side * np.maximum(capped, side * transform.tolerated(base, side))
-        return np.where(limits.learnt & np.isfinite(base), learnt, limits.relative)
+    def _ceiling(self, side: int, length: Floats) -> Floats:
+        """The value past which variation is hardly an excuse: a collapse, or a lasting decay."""
+        level = self.baseline.value
+        collapse = np.where(self.can_collapse, side * self.transform.collapsed(level, side), np.inf)
+        decay = np.where(length >= _LASTING_WINDOWS, side * level + self.transform.decay, np.inf)
+        return side * np.minimum(collapse, decay)
+
+    def _widened(self, tolerance: Floats, allowance: Floats, ceiling: Floats, side: int) -> Floats:
+        """A learnt bound lies between the tolerance and the ceiling. A written one stays put."""
+        transform = self.transform
+        widened = side * transform.back(transform.forward(self.baseline.value) + side * allowance)
+        learnt = side * np.maximum(np.minimum(widened, side * ceiling), side * tolerance)
+        return np.where(self.learnt & np.isfinite(tolerance), learnt, tolerance)
 
     def _move(self, value: Floats, trials: Floats | None = None) -> Floats:
         """The distance from the baseline on the figure's scale.
@@ -142,5 +157,11 @@ class BoundTest:
         return np.where(np.isinf(value), np.inf, move)
 
 
-def is_past(value: Floats, limit: Floats, side: int) -> np.ndarray:
+def is_past(value: Floats, limit: Floats, side: int) -> Flags:
     return side * (value - limit) > _ROUNDING
+
+
+def _variance_of_mean(windows: Floats, rho: float) -> Floats:
+    """Of consecutive windows of an AR(1) series with autocorrelation rho, as a share of one's."""
+    endless = (1 + rho) / (1 - rho) / windows
+    return endless - 2 * rho * (1 - rho**windows) / (windows * (1 - rho)) ** 2

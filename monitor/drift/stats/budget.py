@@ -7,17 +7,15 @@ import numpy as np
 from scipy import special
 
 from monitor.domain.batch import Floats
-from monitor.domain.metrics import HEADLINE
-from monitor.drift.stats.spans import SPANS
+from monitor.domain.table import Flags
 
 _ROC_AUC_SHARES = 4
 """ROC-AUC gets this many shares of the budget, and every other bounded figure gets one."""
-_VARIATION_TESTS = 8
-"""Slices rise and fall together, so their variation spends the budget like a few tests, not all."""
-_LEAST_FREEDOM = 10
-"""With fewer degrees of freedom, a short baseline's chance variation would hide large drops."""
-_LEAST_FREEDOM_OF_OTHERS = 5
-"""Other figures mostly move with the headline ones, so they can afford to ask for more."""
+_SPAN_TESTS = 3
+_VARIATION_TESTS = 64
+"""What one window's variation is counted as, because its tails are far heavier than a normal's."""
+_FREEDOM = 10
+"""What the variation is taken to rest on. With fewer, its chance size would hide large drops."""
 
 
 def by_metric(rate: float, metrics: Sequence[str]) -> dict[str, float]:
@@ -25,19 +23,25 @@ def by_metric(rate: float, metrics: Sequence[str]) -> dict[str, float]:
     return {metric: rate * share / sum(shares.values()) for metric, share in shares.items()}
 
 
-def critical_z(budget: Floats, judged: np.ndarray, levels: Sequence[str]) -> Floats:
+def critical_z(budget: Floats, judged: Flags, levels: Sequence[str]) -> Floats:
     """Bonferroni, in equal parts for each level, then for each of its slices, then for each span.
 
     So adding many small crosses costs the few large slices nothing.
     """
     counts = Counter(level for level, counted in zip(levels, judged, strict=True) if counted)
-    tests = np.array([max(counts[level], 1) for level in levels]) * max(len(counts), 1) * len(SPANS)
+    tests = (
+        np.array([max(counts[level], 1) for level in levels]) * max(len(counts), 1) * _SPAN_TESTS
+    )
     z: Floats = -special.ndtri(budget / tests[:, None])
     return z
 
 
 def critical_t(metric: str, budget: Floats, windows: Floats) -> Floats:
-    """Student's t, because the variation is estimated from so few windows."""
-    least = _LEAST_FREEDOM if metric in HEADLINE else _LEAST_FREEDOM_OF_OTHERS
-    t: Floats = -special.stdtrit(np.maximum(windows - 1, least), budget / _VARIATION_TESTS)
+    """Student's t, because the variation is estimated from so few windows.
+
+    A longer span's tests overlap from window to window, so it can have more of the budget. Its mean
+    has lighter tails too, which ROC-AUC draws on: its t is 5.9 for one window, and 3 for eight.
+    """
+    share = windows ** (2 if metric == "roc_auc" else 1) / _VARIATION_TESTS
+    t: Floats = -special.stdtrit(_FREEDOM, np.minimum(budget * share, 0.25))
     return t

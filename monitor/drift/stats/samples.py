@@ -22,8 +22,15 @@ class Samples(NamedTuple):
 
     def scatter(self, transform: Transform) -> tuple[Floats, Floats]:
         """Two terms whose sums over windows, divided, give the dispersion."""
-        shape = self.value * (1 - self.value) if transform.share else 1.0
-        return self.size**2 * self.variance, self.size * shape
+        return self.size**2 * self.variance, self.size * transform.shape(self.value)
+
+    def mean(self) -> Floats:
+        """A column. Each window counts by its size."""
+        mean: Floats = (self.size * self.value).sum(axis=1) / self.size.sum(axis=1)
+        return mean[:, None]
+
+    def columns(self, first: int, end: int | None) -> "Samples":
+        return Samples(*(part[:, first:end] for part in self))
 
 
 def dispersion(transform: Transform, seen: Floats, expected: Floats) -> Floats:
@@ -35,6 +42,36 @@ def dispersion(transform: Transform, seen: Floats, expected: Floats) -> Floats:
     if transform.share:
         return (seen + transform.dispersion) / (expected + 1)
     return np.maximum(seen / expected, np.finfo(float).tiny ** 0.5)
+
+
+def unit_variance(transform: Transform, samples: Samples, level: Floats) -> Floats:
+    """A column: the sampling variance of a figure at that level, from one observation."""
+    seen, expected = (term.sum(axis=1, keepdims=True) for term in samples.scatter(transform))
+    return dispersion(transform, seen, expected) * transform.shape(level)
+
+
+def window_weights(
+    transform: Transform, samples: Samples, design_effect: Floats | float, tau_squared: Floats
+) -> Floats:
+    """Random-effects weights: the more windows vary, the more equally they count.
+
+    So one storm, with its many positives, does not speak for a month.
+    """
+    level = samples.mean()
+    sampling = (
+        unit_variance(transform, samples, level) * design_effect * transform.slope(level) ** 2
+    )
+    weights: Floats = samples.size / (
+        1 + samples.size * np.nan_to_num(tau_squared / sampling, posinf=0)
+    )
+    return weights
+
+
+def row_median(values: Floats) -> Floats:
+    """A column. It skips NaN, and is far faster than NumPy's own for many short rows."""
+    count, ordered = np.isfinite(values).sum(axis=1, keepdims=True), np.sort(values)
+    low, high = (np.take_along_axis(ordered, at, 1) for at in ((count - 1) // 2, count // 2))
+    return (low + high) / 2
 
 
 def restated_pr_auc(by_odds: Floats, own: Floats, prevalence: Floats) -> Floats:

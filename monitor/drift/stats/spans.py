@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
+from monitor.domain.table import Flags
 from monitor.drift.stats.baseline import BaselineStatistics
-from monitor.drift.stats.samples import Samples, dispersion
+from monitor.drift.stats.samples import Samples, dispersion, window_weights
 from monitor.drift.stats.transforms import Transform, sigmas
 
-SPANS = (1, 2, 4)
+SPANS = (1, 2, 4, 8)
 """The numbers of windows over which evidence adds up."""
+SHORT_SPAN = 4
+"""The longest that a written bound uses, and over which a slice needs its `min_positives`."""
 
 _ENDS = [span - 1 for span in SPANS]
-_CLEARLY = 2.5
+_CLEARLY = 3
 """Standard errors by which a slice must have improved for older windows to stop counting."""
 
 
@@ -29,28 +32,60 @@ class Spans(NamedTuple):
     """The effective number: one large window among small ones counts as about one."""
     length: Floats
     """How many windows back the oldest with a value lies."""
-    unbroken: dict[int, np.ndarray]
+    unbroken: dict[int, Flags]
     """By side: whether the span stops short of any window that the slice has recovered from."""
+    samples: Samples
+    """The windows themselves, newest first, with their weights as sizes."""
+
+    def share_past(self, limit: Floats, side: int) -> Floats:
+        """The share of each span's windows that lie past a limit, which is a column."""
+        counted = self.samples.size > 0
+        past = counted & (side * (self.samples.value - limit) > 0)
+        shares: Floats = (past.cumsum(axis=1) / counted.cumsum(axis=1))[:, _ENDS]
+        return shares
+
+    def owed_to_one(self, bursts: Flags, side: int) -> Floats:
+        """How much of each span's move is due to the furthest of the windows marked as bursts."""
+        size, value = self.samples.size, self.samples.value
+        marked = np.where(bursts & (size > 0), side * value, -np.inf)
+        columns = []
+        for span in SPANS:
+            furthest = marked[:, :span] == marked[:, :span].max(axis=1, keepdims=True)
+            is_out = furthest & (furthest.cumsum(axis=1) == 1) & np.isfinite(marked[:, :span])
+            rest = np.where(is_out, 0.0, size[:, :span])
+            columns.append((rest * value[:, :span]).sum(axis=1) / rest.sum(axis=1))
+        owed = side * (self.value - np.stack(columns, axis=1))
+        return np.where(np.isnan(owed), np.inf, owed.clip(0))
 
 
-def add_up(transform: Transform, samples: Samples, baseline: BaselineStatistics) -> Spans:
+def add_up(
+    transform: Transform,
+    samples: Samples,
+    baseline: BaselineStatistics,
+    design_effect: Floats,
+    tau_squared: Floats,
+) -> Spans:
     """`samples` has the newest window first."""
-    size = samples.size.cumsum(axis=1)
-    value = (samples.size * samples.value).cumsum(axis=1) / size
+    weights = window_weights(transform, samples, design_effect, tau_squared)
+    total = weights.cumsum(axis=1)
+    value = (weights * samples.value).cumsum(axis=1) / total
+    size = np.nan_to_num(total**2 / np.nan_to_num(weights**2 / samples.size).cumsum(axis=1))
     seen, expected = (term.cumsum(axis=1) for term in samples.scatter(transform))
-    spread = dispersion(
-        transform, seen + baseline.seen[:, None], expected + baseline.expected[:, None]
+    spread = (
+        dispersion(transform, seen + baseline.seen, expected + baseline.expected) * design_effect
     )
 
+    # Each older window against the mean of those after it.
     older, older_size = samples.value[:, 1:], samples.size[:, 1:]
     newer, newer_size = value[:, :-1], size[:, :-1]
     trials = older_size * size[:, 1:] / newer_size / spread[:, 1:]
     gap = transform.forward(older) - transform.forward(newer)
-    beyond_variation = gap**2 > _CLEARLY**2 * baseline.tau_squared[:, None]
+    variation = tau_squared * (1 + 1 / np.arange(1, SPANS[-1]))
     unbroken = {}
     for side in (-1, 1):
-        worse = (sigmas(transform, older, value[:, 1:], trials, side) > _CLEARLY) & beyond_variation
-        unbroken[side] = np.insert(worse.cumsum(axis=1) == 0, 0, True, axis=1)[:, _ENDS]
+        z = sigmas(transform, older, value[:, 1:], trials, side)
+        was_worse = (z > 0) & (1 / z**2 + variation / gap**2 < 1 / _CLEARLY**2)
+        unbroken[side] = np.insert(was_worse.cumsum(axis=1) == 0, 0, True, axis=1)[:, _ENDS]
 
     reach = np.where(samples.size > 0, np.arange(1.0, SPANS[-1] + 1), 1.0)
     return Spans(
@@ -59,7 +94,8 @@ def add_up(transform: Transform, samples: Samples, baseline: BaselineStatistics)
         error=np.maximum.accumulate(samples.error, axis=1)[:, _ENDS],
         positives=samples.positives.cumsum(axis=1)[:, _ENDS],
         dispersion=spread[:, _ENDS],
-        windows=(size**2 / (samples.size**2).cumsum(axis=1))[:, _ENDS],
+        windows=(total**2 / (weights**2).cumsum(axis=1))[:, _ENDS],
         length=np.maximum.accumulate(reach, axis=1)[:, _ENDS],
         unbroken=unbroken,
+        samples=samples._replace(size=weights),
     )

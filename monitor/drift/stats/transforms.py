@@ -31,6 +31,14 @@ class Transform:
     share: bool = True
     dispersion: float = 1.0
     """The variance to expect of a share, as a multiple of the binomial's, before any is seen."""
+    decay: float = np.inf
+    """A move that fires once it has lasted, however much the figure varies."""
+    persistence: float = 0.5
+    """The autocorrelation that is assumed of the variation. A few windows cannot estimate it."""
+
+    def shape(self, value: Floats) -> Floats:
+        """How the sampling variance depends on the value."""
+        return value * (1 - value) if self.share else np.ones_like(value)
 
 
 _PLAIN = Transform(
@@ -56,6 +64,9 @@ _SPECIAL = {
         # Two-thirds of the margin over chance. A baseline near chance has no margin to lose.
         collapsed=lambda base, side: base + side * np.maximum((base - 0.5) * 2 / 3, 0.1),
         dispersion=1 / 3,
+        decay=0.06,
+        # Its sudden drops must be found soon, and its t already allows for runs of poor windows.
+        persistence=0.0,
     ),
     "pr_auc": replace(_SHARE, tolerated=_PLAIN.tolerated),
     "prevalence": Transform(

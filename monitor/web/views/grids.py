@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from monitor.domain.slices import Slice
-from monitor.domain.verdicts import STATES, Verdict
+from monitor.domain.verdicts import STATES, Verdict, relative_move
 from monitor.store.history import SliceRow, slice_rows
 from monitor.web import wording
 from monitor.web.views.page_context import PageContext
@@ -43,11 +43,14 @@ class Timeline:
     left_out: int
 
 
-def urgency(row: SliceRow, metric: str | None = None) -> tuple[int, int]:
-    """Firing, then watch, then the rest; the larger slice first. By one metric, or by all."""
-    states = [verdict.state for name, verdict in row.verdicts.items() if metric in (None, name)]
-    rank = min(map(STATES.index, states), default=len(STATES))
-    return min(rank, STATES.index("undecided")), -row.rows
+def urgency(row: SliceRow, metric: str | None = None) -> tuple[int, float, int]:
+    """Firing, the worst first; then watch and the rest, the larger first. By one metric, or all."""
+    verdicts = [verdict for name, verdict in row.verdicts.items() if metric in (None, name)]
+    rank = min((STATES.index(each.state) for each in verdicts), default=len(STATES))
+    moves = (
+        relative_move(each.value, each.baseline) for each in verdicts if each.state == "firing"
+    )
+    return min(rank, STATES.index("undecided")), -max(moves, default=0.0), -row.rows
 
 
 def heat_map(rows: Sequence[SliceRow], metric: str) -> HeatMap | None:

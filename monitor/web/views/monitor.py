@@ -10,7 +10,7 @@ from monitor.domain.slices import OVERALL
 from monitor.domain.verdicts import STATES
 from monitor.store.history import Point, SliceRow, slice_rows
 from monitor.web.charts.figure import Chart
-from monitor.web.views.grids import HeatMap, Timeline, heat_map, timeline
+from monitor.web.views.grids import HeatMap, Timeline, heat_map, timeline, urgency
 from monitor.web.views.monitor_summary import worst_state
 from monitor.web.views.page_context import PageContext
 from monitor.web.wording import slice_name
@@ -115,7 +115,10 @@ def _ordered(rows: list[Stated], choice: TableChoice) -> list[Stated]:
     if choice.sort == "slice":
         return rows[::-1] if choice.descending else rows
     keys: dict[str, Callable[[Stated], Any]] = {
-        "state": lambda pair: _STATE_ORDER.index(pair[1]),
+        "state": lambda pair: (
+            _STATE_ORDER.index(pair[1]),
+            urgency(pair[0], "roc_auc")[1] if pair[1] == "firing" else 0,
+        ),
         "rows": lambda pair: pair[0].rows,
         "positives": lambda pair: pair[0].positives,
     }
