@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST_ARGS ?=
 
-.PHONY: demo test test-trino test-oldest lint benchmark
+.PHONY: demo test test-slow test-trino test-oldest lint benchmark
 
 demo: .venv/.product
 	$(BIN)/rocwatch demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -m slow --numprocesses 2 $(PYTEST_ARGS)
 
 test-trino: .venv/.dev
 	$(BIN)/pytest -m trino $(PYTEST_ARGS)

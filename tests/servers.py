@@ -3,15 +3,18 @@
 import itertools
 import os
 import pwd
+import selectors
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -197,6 +200,103 @@ class MariaDB(Server):
         import pymysql
 
         return pymysql.connect(host="127.0.0.1", port=self.port, user="root")
+
+
+class PgBouncer(Server):
+    """A pool of one connection, in front of the database at a URL."""
+
+    def __init__(self, url, mode):
+        super().__init__()
+        self._behind, self._mode = urlsplit(url), mode
+
+    def url(self):
+        return f"postgresql://postgres@127.0.0.1:{self.port}{self._behind.path}"
+
+    def _prepare(self):
+        self._give_up_root()
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self._behind.port} user=postgres",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            f"pool_mode = {self._mode}",
+            "default_pool_size = 1",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+
+    def _commands(self):
+        return [[require("pgbouncer"), "pgbouncer.ini"]]
+
+    _connect = Postgres._connect
+
+
+class Relay:
+    """Stands between a client and the server at a URL, and can leave the client waiting.
+
+    A connection goes silent for good once the server has sent `stall_after` bytes on it, or if
+    anything is sent while `frozen` is set. It stays open until one end closes it.
+    """
+
+    def __init__(self, url, stall_after=float("inf")):
+        self.stall_after, self.frozen = stall_after, False
+        self.clients, self.stalled, self.most_clients = set(), set(), 0
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=500)
+        self._port = urlsplit(url).port
+        self.url = url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        _hang_up([self._listener, *self.clients.copy()])
+        self._listener.close()
+
+    def thaw(self):
+        """Carries new connections again, and resets those that have lost bytes."""
+        self.frozen = False
+        _hang_up(self.stalled.copy())
+
+    def _accept(self):
+        with suppress(OSError):
+            while client := self._listener.accept()[0]:
+                self.clients.add(client)
+                self.most_clients = max(self.most_clients, len(self.clients))
+                threading.Thread(target=self._carry, args=[client], daemon=True).start()
+
+    def _carry(self, client):
+        with (
+            suppress(OSError),
+            client,
+            socket.create_connection(("127.0.0.1", self._port)) as server,
+            selectors.DefaultSelector() as selector,
+        ):
+            for end, other in ((client, server), (server, client)):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                selector.register(end, selectors.EVENT_READ, other)
+            answered = 0
+            while True:
+                ready = selector.select()[0][0]
+                if not (data := ready.fileobj.recv(65_536)):
+                    if ready.fileobj is client or client not in self.stalled:
+                        break
+                    selector.unregister(server)
+                answered += len(data) * (ready.fileobj is server)
+                if self.frozen or answered > self.stall_after:
+                    self.stalled.add(client)
+                if client not in self.stalled:
+                    ready.data.sendall(data)
+        self.stalled.discard(client)
+        self.clients.discard(client)
+
+
+def _hang_up(sockets):
+    for each in sockets:
+        with suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
 
 
 class Trino(Server):

@@ -1,5 +1,7 @@
 """The gauges of open alerts, of each monitor's passes, of delivery, and of the process."""
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -28,7 +30,7 @@ NEXT_DUE = Gauge("next_due_timestamp_seconds", "When the window after the latest
 HELD = Gauge("held_windows", "Windows whose revision is held because the source has lost rows.")
 WAITING = Gauge("outbox_depth", "Notifications that are waiting to be delivered.")
 REFUSED = Gauge("outbox_refused", "Notifications that the receiver has refused for good.")
-STORE_UP = Gauge("store_up", "Whether this scrape could read the store.")
+STORE_UP = Gauge("store_up", "Whether this process can read and write the store.")
 STORE_ERRORS = Gauge("store_errors_total", "Times that this process's work met a store failure.")
 LEADER = Gauge("leader", "Whether this process is the one that evaluates and delivers.")
 CONFIG_OK = Gauge("config_ok", "Whether the last attempt to load the config succeeded.")
@@ -48,6 +50,12 @@ class Health:
     """Whether the last reload succeeded."""
     busy_since: dict[str, datetime] = field(default_factory=dict)
     """The monitors that are in a pass now."""
+    tick_due: float = math.inf
+    """By the monotonic clock. Each tick that finds the store writable puts it off."""
+
+    @property
+    def is_tick_late(self) -> bool:
+        return time.monotonic() > self.tick_due
 
 
 def process_samples(health: Health, store_up: bool) -> Iterator[Sample]:

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -30,7 +29,7 @@ from monitor.store.held import count_held
 from monitor.store.monitors import load_status
 from monitor.store.results import load_results, load_verdicts
 from monitor.store.windows import list_windows
-from monitor.threads import in_background
+from monitor.threads import SharedWork
 
 STORE_WAIT_SECONDS = 4.0
 """Well inside the 10 seconds that Prometheus gives a scrape by default."""
@@ -61,15 +60,14 @@ class Exporter:
     def __init__(self, store: Store, config: Callable[[], Config], health: Health) -> None:
         self._store, self._config, self._health = store, config, health
         self._snapshot: tuple[_Latest, list[Sample]] = _Latest(), []
-        self._reading: Future[None] | None = None
-        self._reading_lock = threading.Lock()
+        self._reading = SharedWork("scrape", self._refresh)
         self._text_lock = threading.Lock()
 
     def render(self) -> bytes:
         """Prometheus text. If the store is down, its last good values and `store_up` 0."""
         try:
-            self._read_in_background().result(STORE_WAIT_SECONDS)
-            store_up = True
+            self._reading.start().result(STORE_WAIT_SECONDS)
+            store_up = not self._health.is_tick_late
         except (StoreUnavailable, TimeoutError) as error:
             log.debug("Serving the last good gauges: %r", error)
             store_up = False
@@ -79,13 +77,6 @@ class Exporter:
         return text + generate_latest(
             Families([*samples, *process_samples(self._health, store_up)])
         )
-
-    def _read_in_background(self) -> Future[None]:
-        """Scrapes share one reading, so a store that hangs holds one thread and no scrape."""
-        with self._reading_lock:
-            if self._reading is None or self._reading.done():
-                self._reading = in_background("scrape", self._refresh)
-            return self._reading
 
     def _refresh(self) -> None:
         with self._store.read() as db:

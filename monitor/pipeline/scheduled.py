@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from monitor.config.model import Config, Monitor
-from monitor.pipeline.ownership import claim, retire
+from monitor.pipeline.ownership import claim, leader_lease, retire
 from monitor.pipeline.run import Observer, Pass, Track, monitor_lease, run_pass
 from monitor.source.opening import open_source
 from monitor.source.protocol import Source
-from monitor.store.leases import Leases
+from monitor.store.leases import Leases, is_held
 from monitor.store.outbox import delete_delivered
 from monitor.store.owners import own_monitors, removed_monitors
 
@@ -33,7 +33,8 @@ def serve_monitor(
 def tidy(config: Config, leases: Leases) -> None:
     """Retire the monitors that have left the config, and delete old notifications."""
     with leases.store.read() as db:
-        removed = removed_monitors(db, config)
+        # In a rolling deploy, the daemon with the other version of this file may still lead one.
+        removed = [m for m in removed_monitors(db, config) if not is_held(db, leader_lease(m))]
     for name in removed:
         with monitor_lease(leases, name, wait=False) as lease, lease.write() as db:
             if name in removed_monitors(db, config):

@@ -1,11 +1,15 @@
 """The schedule. It only wakes things: the store says what is due."""
 
 import logging
+import math
+import time
+from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from threading import Condition, Event
+from threading import Event, Lock
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import JobLookupError
@@ -17,21 +21,24 @@ from monitor.errors import LeaseLost, RocwatchError, StoreUnavailable
 from monitor.exporter import Health
 from monitor.notify.delivery import deliver
 from monitor.notify.sender import Request, post
-from monitor.pipeline.ownership import leader_lease
 from monitor.pipeline.scheduled import serve_monitor, tidy
+from monitor.server.jobs import Jobs
+from monitor.server.leadership import Leadership
+from monitor.server.turnstile import Turnstile
 from monitor.source.opening import open_source
 from monitor.source.protocol import Source
 from monitor.store.database import Store
-from monitor.store.leases import Lease, Leases
+from monitor.store.leases import Leases
+from monitor.threads import in_background, note_progress
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 3
+_LATE_TICK_SECONDS = 15
 _PASS_SECONDS = 30
+_HEARTBEAT_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 300
-_PASSES_AT_ONCE = 2
-_SLOW_PASS = timedelta(seconds=20)
-"""A pass that has run for this long no longer holds up others: its source may be hung."""
+_HAND_OVER_SECONDS = 2
 _WORK = "work"
 """The job store that is filled while this instance leads."""
 
@@ -43,8 +50,9 @@ class Daemon:
         """`clock` decides which windows are due. Leases and retries use the real one."""
         self.config, self._clock = config, clock
         self.health = Health()
-        self._leases = Leases(store)
-        self._leadership: list[Lease] = []
+        self._store, self._leases = store, Leases(store)
+        self._leadership = Leadership(self._leases)
+        self._led: frozenset[str] = frozenset()
         self._scheduler = BackgroundScheduler(
             # Threads are made only as needed, so this is a ceiling that no config reaches.
             executors={"default": ThreadPoolExecutor(1_000)},
@@ -52,24 +60,36 @@ class Daemon:
             timezone=UTC,
         )
         self._scheduler.add_jobstore("memory", _WORK)
-        self._lock = Condition()
+        self._lock = Lock()
         self._stopping = Event()
-        self._sources: dict[str, Source] = {}
+        self._jobs = Jobs(self.health, self._stopping)
+        self._turnstiles: dict[str, Turnstile] = defaultdict(Turnstile)
+        self._passes: dict[str, tuple[Monitor, Source]] = {}
         self._failures: dict[str, int] = {}
         self._drained: set[str] = set()
-        self._stopped_by_store: set[str] = set()
+        self._passed: set[str] = set()
+        self._leading_since, self._beat_at = math.inf, -math.inf
+        self._withheld_for: str | None = None
 
     def start(self) -> None:
+        self.health.tick_due = time.monotonic() + _LATE_TICK_SECONDS
         self._scheduler.start()
         self._every(_TICK_SECONDS, "tick", self._tick, jobstore="default")
 
     def stop(self) -> None:
         """Hand over at once. Work in progress can no longer commit, and its queries are ended."""
         self._stopping.set()
-        self._scheduler.shutdown(wait=False)
-        self._leases.close()
-        for source in list(self._sources.values()):
-            source.cancel()
+        if self._scheduler.running:
+            self._scheduler.shutdown(wait=False)
+        # A store that hangs must not keep the queries from being ended.
+        wait([in_background("leases", self._leases.close)], _HAND_OVER_SECONDS)
+        self._cancel_unwanted()
+
+    def why_stuck(self) -> str | None:
+        """What keeps this instance from working, if anything. It never waits, and names nothing."""
+        if self.health.is_tick_late:
+            return "The store cannot be written, or the scheduler is stuck."
+        return "A pass or a delivery is stuck." if self._jobs.stuck() else None
 
     def reload(self, load: Callable[[], Config]) -> None:
         """Take the config that `load` gives, unless it is bad."""
@@ -84,77 +104,82 @@ class Daemon:
         with self._lock:
             self.config, self.health.config_ok = config, True
             self._schedule_work()
+        # New monitors wait for their leases.
+        self._wake("tick", 0)
         log.info("Reloaded the config")
 
     def _tick(self) -> None:
-        """Lead all of the config's monitors or none. Daemons with other monitors lead their own."""
-        held, wanted = self._leadership, {leader_lease(m.name) for m in self.config.monitors}
-        if not self._leases.are_kept(held):
-            log.warning("Another instance has taken over; this one now only serves")
-            self._lead([])
-        elif wanted != {lease.name for lease in held}:
-            self._lead(self._leases.acquire_all(wanted))
-            if self._leadership and not held:
-                log.info("This instance now evaluates and delivers")
-        for lease in set(held) - set(self._leadership):
-            self._leases.release(lease)
+        self._store.check_writable()
+        try:
+            self._leadership.renew([monitor.name for monitor in self.config.monitors])
+        finally:
+            self._lead(self._leadership.monitors)
         self.health.last_tick_at = _now()
+        self.health.tick_due = time.monotonic() + _LATE_TICK_SECONDS
 
-    def _lead(self, leases: list[Lease]) -> None:
+    def _lead(self, monitors: frozenset[str]) -> None:
         with self._lock:
-            self._leadership, self.health.leader = leases, bool(leases)
-            self._schedule_work()
+            if monitors != self._led:
+                if not self._led:
+                    self._leading_since = time.monotonic()
+                self._led, self.health.leader = monitors, bool(monitors)
+                self._schedule_work()
 
     def _schedule_work(self) -> None:
         self._scheduler.remove_all_jobs(_WORK)
         self._drained.clear()
-        self._stopped_by_store.clear()
-        # After a reload, work waits until the next tick has the leases of any new monitors.
-        led = {lease.name for lease in self._leadership}
-        if not {leader_lease(monitor.name) for monitor in self.config.monitors} <= led:
-            return
-        for monitor in self.config.monitors:
-            self._every(_PASS_SECONDS, f"monitor {monitor.name}", self._pass, monitor)
-        for receiver in self.config.receivers:
-            self._every(1, f"receiver {receiver.name}", self._deliver, receiver)
-        self._every(_PASS_SECONDS, "tidy", tidy, self.config, self._leases)
-        if self.config.heartbeat_url:
-            self._every(
-                60, "heartbeat", self._heartbeat, self.config.heartbeat_url.get_secret_value()
-            )
+        self._cancel_unwanted()
+        if self._led:
+            for monitor in filter(self._is_wanted, self.config.monitors):
+                self._every(_PASS_SECONDS, f"monitor {monitor.name}", self._pass, monitor)
+            for receiver in self.config.receivers:
+                self._every(1, f"receiver {receiver.name}", self._deliver, receiver)
+            self._every(_PASS_SECONDS, "tidy", tidy, self.config, self._leases)
+            if url := self.config.heartbeat_url:
+                self._every(1, "heartbeat", self._heartbeat, url.get_secret_value())
+        self._jobs.keep_only(self._job_names())
+
+    def _is_wanted(self, monitor: Monitor) -> bool:
+        is_led = monitor.name in self._led and not self._stopping.is_set()
+        return is_led and monitor in self.config.monitors
+
+    def _cancel_unwanted(self) -> None:
+        """A read under old settings, or an old leader, would keep the lease from the next pass."""
+        for monitor, source in self._passes.copy().values():
+            if not self._is_wanted(monitor):
+                source.cancel()
 
     def _pass(self, monitor: Monitor) -> None:
-        name, busy = monitor.name, self.health.busy_since
+        name, job = monitor.name, f"monitor {monitor.name}"
         with self._lock:
-            # Every monitor falls due at the same moment, and their windows would add up in memory.
-            while self._quick_passes() >= _PASSES_AT_ONCE:
-                self._lock.wait(1)
-            began = busy[name] = _now()
-        try:
-            with open_source(monitor) as source:
-                self._sources[name] = source
-                serve_monitor(self.config, monitor, self._leases, source, self._clock())
-            self._failures.pop(name, None)
-            if monitor not in self.config.monitors:
-                # The config was reloaded during the pass.
-                self._wake(name, 1)
-        except Exception:
-            failures = self._failures[name] = self._failures.get(name, 0) + 1
-            # A read that fails slowly is not repeated at once: the database may be struggling.
-            spent = (_now() - began).total_seconds()
-            self._wake(
-                name, max(min(2 ** min(failures, 20), _LONGEST_RETRY_SECONDS), min(spent, 3_600))
-            )
-            raise
-        finally:
-            with self._lock:
-                del busy[name]
-                self._sources.pop(name, None)
-                self._lock.notify()
+            turnstile = self._turnstiles[monitor.source.url.get_secret_value()]
+        # If those ahead are stuck, it shows in them.
+        note_progress(math.inf)
+        with turnstile.turn(), open_source(monitor) as source:
+            note_progress()
+            config, self._passes[name] = self.config, (monitor, source)
+            began = self.health.busy_since[name] = _now()
+            try:
+                if self._is_wanted(monitor):
+                    serve_monitor(config, monitor, self._leases, source, self._clock())
+                self._failures.pop(name, None)
+            except Exception as error:
+                self._wake(job, self._pause_after(error, name, (_now() - began).total_seconds()))
+                raise
+            finally:
+                del self._passes[name], self.health.busy_since[name]
+                self._passed.add(name)
+                if config is not self.config or monitor not in config.monitors:
+                    # A reload found this job running, and so could not start it again.
+                    self._wake(job, 1)
 
-    def _quick_passes(self) -> int:
-        now = _now()
-        return sum(now - since < _SLOW_PASS for since in self.health.busy_since.values())
+    def _pause_after(self, error: Exception, monitor: str, spent_seconds: float) -> float:
+        if isinstance(error, LeaseLost):
+            return _TICK_SECONDS
+        failures = self._failures[monitor] = self._failures.get(monitor, 0) + 1
+        longest = _PASS_SECONDS if isinstance(error, StoreUnavailable) else _LONGEST_RETRY_SECONDS
+        # A read that fails slowly is not repeated at once: the database may be struggling.
+        return min(max(2.0 ** min(failures, 20), spent_seconds), longest)
 
     def _deliver(self, receiver: Receiver) -> None:
         # What the last leader left waiting is tried at once, whatever its back-off.
@@ -162,12 +187,32 @@ class Daemon:
         self._drained.add(receiver.name)
 
     def _heartbeat(self, url: str) -> None:
-        if self._stopped_by_store:
+        now = time.monotonic()
+        # A daemon that dies in its first passes, again and again, must not beat at each start.
+        is_proven = self._led <= self._passed or now - self._leading_since >= _HEARTBEAT_SECONDS
+        if not is_proven or now - self._beat_at < _HEARTBEAT_SECONDS:
             return
-        if failure := post(Receiver.model_construct(name="heartbeat"), [Request(url, b"{}", {})])[
-            0
-        ]:
+        reason, known = self._why_no_heartbeat(), self._withheld_for
+        self._withheld_for = reason
+        if reason:
+            if reason != known:
+                log.warning("The heartbeat is withheld. %s", reason)
+            return
+        self._beat_at = now
+        (failure,) = post(Receiver.model_construct(name="heartbeat"), [Request(url, b"{}", {})])
+        if failure:
             log.warning("The heartbeat failed: %s", failure.reason)
+
+    def _why_no_heartbeat(self) -> str | None:
+        """Every reason to withhold the heartbeat, which promises that work is getting done."""
+        if stuck := self._jobs.stuck():
+            return f"Stuck: {', '.join(stuck)}."
+        if failing := self._jobs.failing(self._job_names() - {"heartbeat"}):
+            return f"Failing: {', '.join(sorted(failing))}."
+        return self.why_stuck()
+
+    def _job_names(self) -> set[str]:
+        return {job.id for job in self._scheduler.get_jobs()}
 
     def _every(
         self,
@@ -178,7 +223,7 @@ class Daemon:
         jobstore: str = _WORK,
     ) -> None:
         self._scheduler.add_job(
-            self._survive,
+            self._jobs.run,
             "interval",
             [name, job, *arguments],
             id=name,
@@ -187,25 +232,7 @@ class Daemon:
             jobstore=jobstore,
         )
 
-    def _wake(self, monitor: str, seconds: float) -> None:
+    def _wake(self, job: str, seconds: float) -> None:
         # The job is gone if the config was reloaded without it, or another instance leads.
         with suppress(JobLookupError):
-            when = _now() + timedelta(seconds=seconds)
-            self._scheduler.modify_job(f"monitor {monitor}", _WORK, next_run_time=when)
-
-    def _survive(self, name: str, job: Callable[..., None], *arguments: object) -> None:
-        try:
-            job(*arguments)
-        except StoreUnavailable as error:
-            self.health.store_errors += 1
-            # Every job meets the same fault again and again, so it is logged when it begins.
-            if not self._stopped_by_store:
-                log.error("%s", error)
-            self._stopped_by_store.add(name)
-            return
-        except LeaseLost as error:
-            log.debug("%s: %s", name, error)
-        except Exception as error:
-            if not self._stopping.is_set():
-                log.error("%s: %s", name, error, exc_info=not isinstance(error, RocwatchError))
-        self._stopped_by_store.discard(name)
+            self._scheduler.modify_job(job, next_run_time=_now() + timedelta(seconds=seconds))

@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
@@ -18,6 +19,7 @@ from monitor.errors import RocwatchError, StoreUnavailable
 from monitor.exporter import Exporter
 from monitor.server.daemon import Daemon
 from monitor.store.database import Store
+from monitor.threads import in_background
 from monitor.web.app import create_app
 
 log = logging.getLogger(__name__)
@@ -40,21 +42,19 @@ class Service:
         for name in ("SIGTERM", "SIGINT", "SIGHUP"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda number, _: self._signals.put(number))
-        # A store that is down is tried again, but one from a newer release ends the start.
-        with suppress(StoreUnavailable), self.store.read():
-            pass
         daemon = self._daemon
         exporter = Exporter(self.store, lambda: daemon.config, daemon.health)
-        app = create_app(self.store, lambda: daemon.config, exporter.render)
+        app = create_app(self.store, lambda: daemon.config, exporter.render, daemon.why_stuck)
         server = uvicorn.Server(
             uvicorn.Config(app, log_config=None, access_log=False, lifespan="off")
         )
         threading.Thread(target=server.run, args=([listener],), name="http", daemon=True).start()
-        # Full collections would otherwise walk every imported module while a page waits.
-        gc.freeze()
-        daemon.start()
-        log.info("Serving on http://%s", self.config.listen)
         try:
+            self._open_store()
+            # Full collections would otherwise walk every imported module while a page waits.
+            gc.freeze()
+            daemon.start()
+            log.info("Serving on http://%s", self.config.listen)
             yield
         finally:
             # Python waits for its worker threads, and one may be stuck in a call that cannot be
@@ -75,6 +75,17 @@ class Service:
                     return False
                 self._daemon.reload(self._load)
         return True
+
+    def _open_store(self) -> None:
+        """`/healthz` answers meanwhile, or a liveness probe would cut a long migration short."""
+        opened = in_background("store", self.store.ping)
+        while not opened.done():
+            if not self._signals.empty():
+                return
+            wait([opened], 0.2)
+        # A store that is down is tried again, but one from a newer release ends the start.
+        with suppress(StoreUnavailable):
+            opened.result()
 
 
 def _listen(config: Config) -> socket.socket:

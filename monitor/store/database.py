@@ -4,11 +4,11 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
@@ -16,15 +16,32 @@ from pydantic_core import from_json, to_json
 from monitor.errors import StoreUnavailable
 from monitor.redact import scrub
 from monitor.store.migrate import check_format, migrate
-from monitor.store.schema import FORMAT, monitors
+from monitor.store.schema import FORMAT, metadata, monitors
+from monitor.threads import note_progress
 
-# A writer that is paused inside a transaction must lose its row locks before its lease runs out.
-_IDLE_LIMIT = sa.text("SET LOCAL idle_in_transaction_session_timeout = '20s'")
 # Several times as fast as the standard library, which shows with thousands of slices.
 _JSON: dict[str, Any] = {
     "json_serializer": lambda value: to_json(value, ensure_ascii=True).decode(),
     "json_deserializer": from_json,
 }
+
+
+class Limits(NamedTuple):
+    """The seconds that a transaction may spend on each thing."""
+
+    lock: float = 25
+    statement: float = 120
+    idle: float = 3_600
+    """Between statements, as when an export's reader is slow."""
+
+
+_READ = Limits()
+# A writer that is paused inside a transaction must lose its row locks before its lease runs out,
+# and before those who wait for them give up.
+_WRITE = Limits(idle=20)
+_MIGRATION = Limits(lock=6 * 3_600, statement=6 * 3_600)
+_ANSWER_SECONDS = 10.0
+"""How much longer than the server's own limit its answer is waited for."""
 
 Transaction = sa.Connection
 """What `Store.read` and `Store.write` give. Outside the store it is only handed to queries."""
@@ -40,6 +57,7 @@ class Store:
         self._engine = _sqlite_engine(parsed) if self._sqlite else _postgresql_engine(parsed)
         self._migrated = False
         self._migrating = threading.Lock()
+        self._writing = threading.Lock()
         try:
             if not lazy:
                 self._migrate()
@@ -71,6 +89,18 @@ class Store:
         with self.read() as db:
             db.execute(sa.select(monitors.c.name).limit(1)).all()
 
+    def check_writable(self) -> None:
+        """Raise unless every table could be written now, waiting as a write would."""
+        with self.write() as db:
+            check_format(db)
+            if not self._sqlite:
+                # Each is let go before the next, so this cannot deadlock with a migration.
+                locks = (
+                    f"LOCK {table} IN ROW EXCLUSIVE MODE; ROLLBACK TO unlocked"
+                    for table in metadata.tables
+                )
+                db.exec_driver_sql("; ".join(["SAVEPOINT unlocked", *locks]))
+
     def probe(self) -> bool:
         """Raise unless the store can be used, and say whether it has this release's format.
 
@@ -87,23 +117,26 @@ class Store:
 
     def _migrate(self) -> None:
         if not self._migrated:
-            with self._migrating:
-                migrate(partial(self._transaction, False), partial(self._transaction, True))
+            with _locked(self._migrating, _READ.lock, "The store is still being opened."):
+                write = partial(self._transaction, True, _MIGRATION)
+                migrate(partial(self._transaction, False), write)
                 self._migrated = True
 
     @contextmanager
-    def _transaction(self, writes: bool) -> Iterator[sa.Connection]:
+    def _transaction(self, writes: bool, limits: Limits | None = None) -> Iterator[sa.Connection]:
+        limits = limits or (_WRITE if writes else _READ)
+        begun = _begun_on_sqlite if self._sqlite else _begun_on_postgresql
+        # SQLite's writers poll for its lock, so among many threads one could miss it every time.
+        turn = _locked(self._writing, limits.lock, "The store is locked by another writer.")
         try:
-            with self._engine.connect() as connection:
-                if self._sqlite:
-                    # Taking the write lock first makes a second writer wait instead of failing.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-                elif writes:
-                    connection.execute(_IDLE_LIMIT)
-                else:
-                    connection.execution_options(isolation_level="REPEATABLE READ")
+            with (
+                turn if self._sqlite and writes else nullcontext(),
+                self._engine.connect() as connection,
+                begun(connection, writes, limits),
+            ):
                 yield connection
                 connection.commit()
+            note_progress()
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
             place = self._engine.url.database
@@ -125,8 +158,46 @@ def insert(db: sa.Connection, table: sa.Table) -> Any:
     return import_module(f"sqlalchemy.dialects.{db.dialect.name}").insert(table)
 
 
+@contextmanager
+def _locked(lock: "threading.Lock", seconds: float, fault: str) -> Iterator[None]:
+    if not lock.acquire(timeout=seconds):
+        raise StoreUnavailable(fault)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _begun_on_sqlite(db: sa.Connection, writes: bool, limits: Limits) -> Iterator[None]:
+    db.exec_driver_sql(f"PRAGMA busy_timeout = {limits.lock * 1_000:.0f}")
+    # Taking the write lock first makes a second writer wait instead of failing.
+    db.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+    yield
+
+
+@contextmanager
+def _begun_on_postgresql(db: sa.Connection, writes: bool, limits: Limits) -> Iterator[None]:
+    # Whatever the server's default, a writer that has waited for a lock must see what was done
+    # under it.
+    db.execution_options(isolation_level="READ COMMITTED" if writes else "REPEATABLE READ")
+    db.exec_driver_sql(
+        f"SET LOCAL lock_timeout = {limits.lock * 1_000:.0f}; "
+        f"SET LOCAL statement_timeout = {limits.statement * 1_000:.0f}; "
+        f"SET LOCAL idle_in_transaction_session_timeout = {limits.idle * 1_000:.0f}"
+    )
+    driver: Any = db.connection.driver_connection
+    driver.patience = limits.statement + _ANSWER_SECONDS
+    try:
+        yield
+    finally:
+        driver.patience = _ANSWER_SECONDS
+
+
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(url, connect_args={"timeout": 20, "isolation_level": None}, **_JSON)
+    engine = sa.create_engine(
+        url, connect_args={"timeout": _READ.lock, "isolation_level": None}, **_JSON
+    )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -149,10 +220,21 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         "keepalives_count": "3",
         "tcp_user_timeout": "30000",
     }
-    return sa.create_engine(
+    engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)),
         # Prepared statements break behind PgBouncer.
         connect_args={"prepare_threshold": None},
         pool_pre_ping=True,
         **_JSON,
     )
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_: object, __: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+        # psycopg is slow to import, and a SQLite store does not need it.
+        from monitor.store.postgresql import Connection
+
+        connection = Connection.connect(*arguments, **options)
+        connection.patience = _ANSWER_SECONDS
+        return connection
+
+    return engine

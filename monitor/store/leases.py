@@ -39,11 +39,12 @@ class Lease:
 
 
 class Leases:
-    """One process's leases. A thread renews them until they are released."""
+    """One process's leases. A thread renews those from `acquire` until they are released."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._held: dict[str, Lease] = {}
+        self._renewed: set[Lease] = set()
         self._owner = f"{socket.gethostname()} {os.getpid()} {uuid4().hex}"
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -59,8 +60,7 @@ class Leases:
     def close(self) -> None:
         """Release every lease, and take no more."""
         self._closed.set()
-        for lease in list(self._held.values()):
-            self.release(lease)
+        self.release(*self._held.copy().values())
 
     @contextmanager
     def hold(self, name: str, wait_seconds: float = 0) -> Iterator[Lease | None]:
@@ -78,28 +78,48 @@ class Leases:
             if lease:
                 self.release(lease)
 
-    def acquire(self, name: str) -> Lease | None:
+    def acquire(self, name: str, renewed: bool = True) -> Lease | None:
         """Take the lease if it is free, has expired, or belongs to a process known to be dead."""
         lease = Lease(self.store, name, f"{self._owner}-{uuid4().hex}")
-        with self._lock:
-            if name in self._held or self._closed.is_set() or not self._claim(lease):
-                return None
-            self._held[name] = lease
-        return lease
+        # The name is reserved first, so a claim that hangs holds up no other.
+        if self._held.setdefault(name, lease) is not lease:
+            return None
+        is_taken = False
+        try:
+            is_taken = not self._closed.is_set() and self._claim(lease)
+        finally:
+            if not is_taken:
+                self._forget(lease)
+        if is_taken and self._closed.is_set():
+            self.release(lease)
+            return None
+        if is_taken and renewed:
+            self._renewed.add(lease)
+        return lease if is_taken else None
 
     def acquire_all(self, names: Collection[str]) -> list[Lease]:
-        """Every one of them, or none. In order, so that of two rivals one gets them all."""
+        """Every one of them, or none. They last only while `are_kept` is called."""
         taken: list[Lease] = []
         try:
+            # In order, so that of two rivals one gets them all.
             for name in sorted(names):
-                if not (lease := self._held.get(name) or self.acquire(name)):
+                if not (lease := self.acquire(name, renewed=False)):
                     break
                 taken.append(lease)
         finally:
             if len(taken) < len(names):
-                while taken:
-                    self.release(taken.pop())
+                self.release(*taken)
+                taken.clear()
         return taken
+
+    def free_among(self, names: Collection[str]) -> set[str]:
+        """Those that no other living process holds."""
+        if not names:
+            return set()
+        with self.store.read() as db:
+            live = leases.c.name.in_(list(names)), leases.c.expires_epoch >= _clock(db)
+            held = db.execute(sa.select(leases.c.name, leases.c.holder).where(*live)).all()
+        return set(names) - {name for name, holder in held if not self._is_left_over(holder)}
 
     def are_kept(self, held: Sequence[Lease]) -> bool:
         """Renews them, and says whether nobody has taken any of them over."""
@@ -115,8 +135,7 @@ class Leases:
             check_format(db)
             holder = db.scalar(sa.select(leases.c.holder).where(leases.c.name == name))
             free = leases.c.expires_epoch < _clock(db)
-            # One of our own is left over from a release that the store failed to record.
-            if holder and (holder.startswith(self._owner) or _is_dead(holder)):
+            if holder and self._is_left_over(holder):
                 free |= leases.c.holder == holder
             claim = {"holder": lease.holder, "expires_epoch": _clock(db) + LIFETIME_SECONDS}
             taken = db.scalar(
@@ -127,15 +146,27 @@ class Leases:
             )
         return taken is not None
 
-    def release(self, lease: Lease) -> None:
-        self._held.pop(lease.name, None)
-        # If the store is down, the lease runs out by itself.
-        with suppress(StoreUnavailable), self.store.write() as db:
-            db.execute(sa.delete(leases).where(leases.c.holder == lease.holder))
+    def _is_left_over(self, holder: str) -> bool:
+        # One of our own is left over from a release that the store failed to record.
+        return holder.startswith(self._owner) or _is_dead(holder)
+
+    def release(self, *held: Lease) -> None:
+        for lease in held:
+            self._forget(lease)
+        if holders := [lease.holder for lease in held]:
+            # If the store is down, they run out by themselves.
+            with suppress(StoreUnavailable), self.store.write() as db:
+                db.execute(sa.delete(leases).where(leases.c.holder.in_(holders)))
+
+    def _forget(self, lease: Lease) -> None:
+        with self._lock:
+            self._renewed.discard(lease)
+            if self._held.get(lease.name) is lease:
+                del self._held[lease.name]
 
     def _keep_alive(self) -> None:
         while not self._closed.wait(LIFETIME_SECONDS / 5):
-            if holders := [lease.holder for lease in list(self._held.values())]:
+            if holders := [lease.holder for lease in self._renewed.copy()]:
                 with suppress(StoreUnavailable), self.store.write() as db:
                     _renew(db, holders)
 

@@ -1,5 +1,6 @@
 """The daemon's HTTP application."""
 
+import asyncio
 from collections.abc import Callable
 from importlib.metadata import version
 
@@ -10,16 +11,23 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
 from monitor.config.model import Config
-from monitor.errors import InputError, StoreUnavailable
+from monitor.errors import InputError, RocwatchError, StoreUnavailable
 from monitor.store.database import Store
+from monitor.threads import SharedWork
 from monitor.web import api, pages
 from monitor.web.guard import Guard
 from monitor.web.lookup import NotFound
 
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_READY_SECONDS = 4.0
 
 
-def create_app(store: Store, config: Callable[[], Config], metrics: Callable[[], bytes]) -> FastAPI:
+def create_app(
+    store: Store,
+    config: Callable[[], Config],
+    metrics: Callable[[], bytes],
+    why_stuck: Callable[[], str | None] = lambda: None,
+) -> FastAPI:
     """`config` gives the config in force, and `metrics` the Prometheus text."""
     app = FastAPI(
         title="rocwatch",
@@ -34,19 +42,19 @@ def create_app(store: Store, config: Callable[[], Config], metrics: Callable[[],
     )
     app.state.store, app.state.config = store, config
 
-    # Asynchronous, so that it answers even when every worker thread waits on the store.
+    ping = SharedWork("readyz", lambda: _can_be_read(store))
+
+    # These two are asynchronous, to answer even when every worker thread waits on the store.
     @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
     async def healthy() -> Response:
         return PlainTextResponse("ok\n")
 
     @app.api_route("/readyz", methods=["GET", "HEAD"], include_in_schema=False)
-    def ready() -> Response:
-        try:
-            store.ping()
-        except StoreUnavailable:
-            # This route needs no token, so it does not say where the store is.
-            return PlainTextResponse("The store cannot be read.\n", 503)
-        return PlainTextResponse("ok\n")
+    async def ready() -> Response:
+        done, _ = await asyncio.wait([asyncio.wrap_future(ping.start())], timeout=_READY_SECONDS)
+        # This route needs no token, so it does not say where the store is.
+        fault = why_stuck() if done and done.pop().result() else "The store cannot be read."
+        return PlainTextResponse(f"{fault or 'ok'}\n", 503 if fault else 200)
 
     @app.get("/metrics", include_in_schema=False)
     def gauges() -> Response:
@@ -59,6 +67,14 @@ def create_app(store: Store, config: Callable[[], Config], metrics: Callable[[],
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, config=config, routes=app.routes)
     return app
+
+
+def _can_be_read(store: Store) -> bool:
+    try:
+        store.ping()
+    except RocwatchError:
+        return False
+    return True
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -13,10 +13,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from monitor.errors import InputError, LeaseLost
-from monitor.store import schema
+from monitor.store import migrate, schema
 from monitor.store.database import Store
 from monitor.store.leases import Leases
 from monitor.store.monitors import MonitorStatus, load_status, save_status
+from tests.servers import wait_until
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -40,6 +41,37 @@ def test_processes_that_start_together_all_open_a_new_store(url):
             pool.map(lambda _: run([executable, "-c", program, url], capture_output=True), range(3))
         )
     assert [each.stderr for each in ended] == [b""] * 3
+
+
+@pytest.mark.parametrize(
+    "level", ["repeatable read", pytest.param("serializable", marks=pytest.mark.slow)]
+)
+def test_first_starts_and_writers_that_meet_succeed_whatever_the_default_isolation(
+    postgres_url, level
+):
+    url = sa.make_url(postgres_url)
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    program = """
+import sys
+from monitor.store.database import Store
+from monitor.store.leases import Leases
+with Store(sys.argv[1]) as store, Leases(store) as leases:
+    for _ in range(20):
+        with leases.hold("work"):
+            pass"""
+    waiters = sa.text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    with engine.connect() as db, ThreadPoolExecutor(4) as pool:
+        db.exec_driver_sql(
+            f"ALTER DATABASE {url.database} SET default_transaction_isolation = '{level}'"
+        )
+        db.execute(sa.select(sa.func.pg_advisory_lock(migrate._LOCK_KEY)))
+        command = [executable, "-c", program, postgres_url]
+        starts = [pool.submit(run, command, capture_output=True) for _ in range(4)]
+        try:
+            wait_until(lambda: db.scalar(waiters) == 4)
+        finally:
+            db.execute(sa.select(sa.func.pg_advisory_unlock_all()))
+    assert [each.result().stderr for each in starts] == [b""] * 4
 
 
 def test_store_from_a_newer_release_is_refused_untouched(tmp_path):

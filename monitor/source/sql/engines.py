@@ -1,14 +1,19 @@
 """Opens a source database read-only, and turns its driver's faults into messages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
-from sqlalchemy import URL, Engine, make_url
+from sqlalchemy import URL, Engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from monitor import redact
 from monitor.errors import InputError, RocwatchError, SourceUnavailable
 from monitor.source.sql.dialects import dialect_named, dialect_of
+
+on_connect: ContextVar[Callable[[Any], None]] = ContextVar("on_connect", default=lambda _: None)
+"""Is given each connection that a driver makes on this thread, before any query is sent."""
 
 
 class OddValue(InputError):
@@ -22,11 +27,14 @@ def open_engine(url: str) -> Engine:
     dialect = dialect_named(address.drivername.lower().partition("+")[0])()
     address = dialect.address(address)
     try:
-        return dialect.engine(address)
+        engine = dialect.engine(address)
     except (ImportError, NoSuchModuleError) as error:
         raise _missing_driver(address, dialect.extras.get(address.drivername), error) from None
     except (ArgumentError, ValueError) as error:
         raise InputError(f"source.url: {redact.scrub(str(error))}") from None
+    # Ahead of SQLAlchemy's own first queries, which can hang like any other.
+    event.listen(engine, "connect", lambda driver, _: on_connect.get()(driver), insert=True)
+    return engine
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def read_packed(scan: Scan) -> None:
                 for row in rows:
                     with lock:
                         total += _add(scan, row)
-                        scan.check_size(total)
+                        scan.make_room(total)
 
     def assist(snapshot: str) -> None:
         with ExitStack() as stack:

@@ -158,6 +158,7 @@ def _convert(scan: Scan, chunks: Iterable[Rows]) -> Iterator[tuple[Rows, Arrays]
                 "The bins of so many slices do not fit in source.memory_limit. "
                 "Raise it, or take a column out of slice_by."
             )
+        scan.session.claim_memory(total * _BYTES_A_BIN)
         bins, scores, counts, *weights = np.array([row[width:] for row in rows], np.float64).T
         unusable = bins < 0
         scores[unusable] = _UNUSABLE_SCORES[-1 - bins[unusable].astype(int)]

@@ -42,8 +42,7 @@ class Scan:
         return [self.relation.key(name).label(f"key_{position}") for position, name in names]
 
     @cached_property
-    def most_rows(self) -> int:
-        """The most rows that fit in the memory limit."""
+    def _bytes_a_row(self) -> int:
         projection = self.projection
         size = _BYTES_A_NUMBER * (
             len(projection.numbers) + bool(projection.classes) + projection.keep_days
@@ -53,9 +52,19 @@ class Scan:
             if projection.keep_ids:
                 whole = self.relation.kinds[projection.id] is Kind.INTEGER
                 size += _BYTES_A_NUMBER if whole else _BYTES_A_TEXT_ID
-        return self.memory_limit // size
+        return size
 
-    def check_size(self, rows: int) -> None:
+    @property
+    def most_rows(self) -> int:
+        """The most rows that fit in the memory limit."""
+        return self.memory_limit // self._bytes_a_row
+
+    def make_room(self, rows: int) -> None:
+        """For so many rows in all. It waits while other reads have the memory."""
+        self._check_size(rows)
+        self.session.claim_memory(rows * self._bytes_a_row)
+
+    def _check_size(self, rows: int) -> None:
         if rows > self.most_rows:
             raise InputError(
                 f"The window from {self.timeline.calendar.local(self.window.start).date()} has "
@@ -67,4 +76,4 @@ class Scan:
     def count_and_check_size(self, connection: sa.Connection) -> None:
         """Refuses a window that is too large, without moving its rows."""
         inside = self.timeline.surely_within(self.window)
-        self.check_size(self.relation.count_up_to(connection, self.most_rows + 1, inside))
+        self._check_size(self.relation.count_up_to(connection, self.most_rows + 1, inside))

@@ -1,9 +1,9 @@
 """A monitor's SQL source: it picks a reader and gives one window at a time."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -23,11 +23,12 @@ from monitor.source.labels import LabelRows
 from monitor.source.projection import Projection
 from monitor.source.sql.dialects import leniently
 from monitor.source.sql.engines import OddValue, open_engine
+from monitor.source.sql.memory import Claim
 from monitor.source.sql.packed import can_pack, read_packed
 from monitor.source.sql.pushdown import read_binned
 from monitor.source.sql.relation import describe, index_statement
 from monitor.source.sql.scan import Scan
-from monitor.source.sql.session import Session
+from monitor.source.sql.session import Session, settle
 from monitor.source.sql.splitter import Splitter
 from monitor.source.sql.streamed import read_streamed
 from monitor.source.sql.timeline import Timeline
@@ -38,6 +39,7 @@ T = TypeVar("T")
 _AHEAD_ROWS = 2_000_000
 _AHEAD_BYTES = ByteSize(600_000_000)
 _AHEAD_SPAN = timedelta(weeks=26)
+_WORTH_COLLECTING_BYTES = 10_000_000
 _PROBE_TIMEOUT = timedelta(seconds=60)
 
 
@@ -64,6 +66,7 @@ class SqlSource:
         self._read_ahead: dict[Window, _Fetched] = {}
         self._label_rows: LabelRows | None = None
         self._last_rows: int | None = None
+        self._memory = Claim(monitor.source.memory_limit)
 
     def __enter__(self) -> Self:
         return self
@@ -71,6 +74,7 @@ class SqlSource:
     def __exit__(self, *_: object) -> None:
         self._known, self._expected, self._read_ahead = None, [], {}
         self._label_rows = None
+        self._memory.release()
 
     def probe(self) -> None:
         self._known = None
@@ -86,12 +90,17 @@ class SqlSource:
         self._expected = list(windows)
 
     def read(self, window: Window, negative: str | None = None) -> Batch:
+        if window not in self._read_ahead:
+            # The caller has finished with the last batch.
+            self._let_rows_go()
         if window not in self._read_ahead and len(run := self._run_from(window)) > 1:
             try:
                 self._use(partial(self._read_together, run))
             except RocwatchError:
                 # Together they may pass a limit that none passes alone, or one may be at fault.
                 self._expected = []
+            if not self._read_ahead:
+                self._let_rows_go()
         fetched = self._read_ahead.pop(window, None) or self._use(partial(self._read_alone, window))
         batch = fetched.collector.finish(negative, self._days_in(window), self._all_labels)
         batch = replace(fetched.complete(batch), unreadable_times=fetched.unreadable_times)
@@ -108,8 +117,7 @@ class SqlSource:
         return self._use(look_for_index)
 
     def cancel(self) -> None:
-        with suppress(InvalidStateError):
-            self._cancelled.set_result(None)
+        settle(self._cancelled)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -121,7 +129,7 @@ class SqlSource:
         timeout, limit = self._monitor.source.timeout, "source.timeout"
         if is_probe and timeout > _PROBE_TIMEOUT:
             timeout, limit = _PROBE_TIMEOUT, "the time allowed for a probe"
-        session = Session(self._engine, timeout, limit)
+        session = Session(self._engine, timeout, limit, self._memory)
         try:
             return session.run(lambda connection: work(session, connection), self._cancelled)
         except OddValue:
@@ -130,7 +138,15 @@ class SqlSource:
         except BaseException:
             # The table may be mended before the next try.
             self._known = None
+            if self._memory.size > _WORTH_COLLECTING_BYTES:
+                # A driver's errors refer to themselves, and to the frames that hold the rows.
+                gc.collect()
+            self._let_rows_go()
             raise
+
+    def _let_rows_go(self) -> None:
+        self._read_ahead = {}
+        self._memory.release()
 
     def _all_labels(self) -> LabelRows:
         if self._label_rows is None:

@@ -1,17 +1,21 @@
 """The reader for any database: it streams the window's rows and groups them here."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from sqlalchemy.exc import DBAPIError
 
 from monitor.source.collector import Collector
 from monitor.source.projection import Arrays, GroupKey, join, take
 from monitor.source.sql.scan import Scan
 from monitor.source.sql.terms import Kind
 from monitor.source.values import ids_of, numbers_of, text_of, widen
+from monitor.threads import in_background
 
 Rows = Sequence[Sequence[Any]]
 
@@ -112,14 +116,21 @@ def _convert(scan: Scan, chunks: Iterable[Rows]) -> Iterator[tuple[Rows, Arrays]
 
 def _size_check(scan: Scan) -> Callable[[int], None]:
     total = 0
+    counted: Future[None] | None = None
+
+    def count() -> None:
+        with suppress(DBAPIError), scan.session.connect() as connection:
+            scan.count_and_check_size(connection)
 
     def check(rows: int) -> None:
-        nonlocal total
+        nonlocal total, counted
         total += rows
-        scan.check_size(total)
-        if total - rows <= _COUNT_AT_SHARE * scan.most_rows < total:
-            with scan.session.connect() as connection:
-                scan.count_and_check_size(connection)
+        scan.make_room(total)
+        if counted is None and total > _COUNT_AT_SHARE * scan.most_rows:
+            # The read does not wait for this, since the database may have no second connection.
+            counted = in_background("source", count)
+        if counted and counted.done():
+            counted.result()
 
     return check
 

@@ -16,6 +16,7 @@ Interrupt = Callable[[], object]
 
 STOP_SECONDS = 2.0
 """How long an interrupt is waited for."""
+CONNECT_SECONDS = 15
 
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 # The classes of SQLSTATE for bad data, a write, a missing schema, and faults of syntax or access.
@@ -51,6 +52,18 @@ class Dialect:
         cursors: list[Any] = []
         sa.event.listen(connection, "before_cursor_execute", lambda *call: cursors.append(call[1]))
         return lambda: cursors[-1].cancel()
+
+    def descriptor(self, driver: Any) -> int | None:
+        """The socket of the driver's connection, if it has one and tells."""
+        return driver.fileno() if hasattr(driver, "fileno") else None
+
+    def abandon(self, cursor: Any) -> None:
+        """Closes a cursor that has rows left, and whose connection may be gone."""
+        cursor.close()
+
+    def is_full(self, cause: BaseException) -> bool:
+        """Whether a connection was refused only because too many are open."""
+        return False
 
     def accept_any_text(self, connection: sa.Connection) -> None:
         """Has the driver spell out bytes that are not UTF-8, if it can. This is slower."""

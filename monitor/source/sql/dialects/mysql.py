@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
-from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
+from monitor.source.sql.dialects.base import CONNECT_SECONDS, Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.terms import Expression, Kind, constant, doubles
 
 _TYPE_CODES = {
@@ -21,6 +21,8 @@ _TYPE_CODES = {
 _TINYINT_AND_BIT = (1, 16)
 # Exhausted resources, shutdown, locks, a killed query and timeouts.
 _PASSING_CODES = {1021, 1037, 1040, 1041, 1053, 1114, 1205, 1213, 1317, 1927, 1969, 3024}
+# Too many connections: to the server, for any one user, and for this user.
+_FULL_CODES = (1040, 1203, 1226)
 
 
 class MySQL(Dialect):
@@ -35,24 +37,47 @@ class MySQL(Dialect):
         return url.set(drivername="mysql+mysqldb" if is_mysqldb else "mysql+pymysql")
 
     def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
+        # PyMySQL's connect_timeout does not cover the greeting. `prepare` lifts this one.
+        if address.get_driver_name() == "pymysql" and "read_timeout" not in address.query:
+            options["connect_args"] = {"read_timeout": CONNECT_SECONDS}
         engine = super().engine(address, **options)
         sa.event.listen(engine, "connect", _start_session)
         return engine
 
     def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
-        connection.exec_driver_sql(f"SET net_write_timeout = {seconds}")
-        connection.exec_driver_sql(
-            f"SET max_statement_time = {seconds}"
-            if getattr(connection.dialect, "is_mariadb", False)
-            else f"SET max_execution_time = {seconds * 1000}"
-        )
+        limits = dict.fromkeys(("net_write_timeout", "wait_timeout"), seconds)
+        if getattr(connection.dialect, "is_mariadb", False):
+            limits["max_statement_time"] = seconds
+            if (connection.dialect.server_version_info or ()) >= (10, 3):
+                limits["idle_transaction_timeout"] = seconds
+                limits["idle_readonly_transaction_timeout"] = seconds
+        else:
+            limits["max_execution_time"] = seconds * 1000
+        connection.exec_driver_sql("SET " + ", ".join(f"{k} = {v}" for k, v in limits.items()))
         driver: Any = connection.connection.driver_connection
+        if getattr(driver, "_read_timeout", None) == CONNECT_SECONDS:
+            driver._read_timeout = seconds
 
         def kill_query() -> None:
             with connection.engine.connect() as other:
                 other.exec_driver_sql(f"KILL QUERY {driver.thread_id():d}")
 
         return kill_query
+
+    def descriptor(self, driver: Any) -> int | None:
+        return driver._sock.fileno() if hasattr(driver, "_sock") else super().descriptor(driver)
+
+    def abandon(self, cursor: Any) -> None:
+        result = getattr(cursor, "_result", None)
+        try:
+            cursor.close()
+        finally:
+            # PyMySQL would try for the rest again when it is collected, and print a traceback.
+            if result and hasattr(result, "unbuffered_active"):
+                result.unbuffered_active = False
+
+    def is_full(self, cause: BaseException) -> bool:
+        return bool(cause.args) and cause.args[0] in _FULL_CODES
 
     def is_input_fault(self, cause: BaseException, connecting: bool) -> bool:
         if not (cause.args and isinstance(code := cause.args[0], int)):

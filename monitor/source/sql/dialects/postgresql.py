@@ -7,17 +7,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
-from monitor.source.sql.dialects.base import STOP_SECONDS, Dialect, Interrupt
+from monitor.source.sql.dialects.base import CONNECT_SECONDS, STOP_SECONDS, Dialect, Interrupt
 from monitor.source.sql.terms import Expression, Kind, constant, doubles, named_kind
 
 _DRIVER_DEFAULTS = {
     "application_name": "rocwatch",
-    "connect_timeout": 15,
+    "connect_timeout": CONNECT_SECONDS,
     "keepalives_idle": 60,
     "client_encoding": "utf8",
     # Prepared statements break behind a transaction pooler.
     "prepare_threshold": None,
 }
+_FULL = ("too many connections", "too many clients", "connection slots are reserved")
 # A number past a double's range, and bytes that are not UTF-8.
 _ODD_VALUE_STATES = ("22003", "22021")
 # A database in SQL_ASCII holds any bytes, and gives them unchecked only in that encoding.
@@ -46,12 +47,20 @@ class PostgreSQL(Dialect):
         )
 
     def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
-        connection.exec_driver_sql(f"SET LOCAL statement_timeout = '{seconds}s'")
-        connection.exec_driver_sql("SET LOCAL TimeZone = 'UTC'")
-        connection.exec_driver_sql("SET LOCAL DateStyle = 'ISO'")
-        connection.exec_driver_sql("SET LOCAL extra_float_digits = 2")
+        # A read is idle while it sorts rows or waits for its other half, so its own timeout
+        # replaces the server's. These also end the transaction if the network has frozen.
+        limits = ["statement_timeout", "idle_in_transaction_session_timeout"]
+        if (connection.dialect.server_version_info or ()) >= (12,):
+            limits.append("tcp_user_timeout")
+        settings = [f"{limit} = '{seconds}s'" for limit in limits]
+        settings += ["TimeZone = 'UTC'", "DateStyle = 'ISO'", "extra_float_digits = 2"]
+        connection.exec_driver_sql("; ".join(f"SET LOCAL {each}" for each in settings))
         driver: Any = connection.connection.driver_connection
         return lambda: driver.cancel_safe(timeout=STOP_SECONDS)
+
+    def is_full(self, cause: BaseException) -> bool:
+        # libpq gives no SQLSTATE for a refused connection.
+        return any(words in str(cause) for words in _FULL)
 
     def is_odd_value(self, cause: BaseException) -> bool:
         return getattr(cause, "sqlstate", None) in _ODD_VALUE_STATES
