@@ -209,7 +209,9 @@ class Daemon:
             return f"Stuck: {', '.join(stuck)}."
         if failing := self._jobs.failing(self._job_names() - {"heartbeat"}):
             return f"Failing: {', '.join(sorted(failing))}."
-        return self.why_stuck()
+        if fault := self.why_stuck():
+            return fault
+        return None
 
     def _job_names(self) -> set[str]:
         return {job.id for job in self._scheduler.get_jobs()}

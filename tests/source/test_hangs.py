@@ -51,6 +51,17 @@ def test_a_stalled_read_leaves_no_thread_connection_or_lock(database, stall_afte
         database.execute("ALTER TABLE predictions ADD note TEXT")
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres", "mariadb"], indirect=True)
+def test_a_read_that_waits_for_a_lock_ends_while_the_lock_stays(database):
+    fill(database, 1)
+    locks = {"sqlite": "BEGIN EXCLUSIVE", "mysql": "LOCK TABLES predictions WRITE"}
+    with database.engine.connect() as db:
+        db.exec_driver_sql(locks.get(database.name, "LOCK predictions"))
+        with pytest.raises(SourceUnavailable, match=r"source\.timeout"):
+            read(database.url, timeout="0.2s")
+        wait_until(lambda: not is_reading(), 10)
+
+
 def test_a_mysql_server_that_never_greets_is_hung_up_on(monkeypatch):
     monkeypatch.setattr(mysql, "CONNECT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:

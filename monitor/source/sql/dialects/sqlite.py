@@ -17,6 +17,8 @@ from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.terms import Expression, Kind, named_kind
 from monitor.source.values import text_of
 
+_LOCK_SECONDS = 30
+
 
 class SQLite(Dialect):
     schemes = ("sqlite",)
@@ -26,12 +28,14 @@ class SQLite(Dialect):
         uri = f"{_file(address).as_uri()}?mode=ro"
         return super().engine(
             sa.URL.create("sqlite", database=address.database),
-            creator=lambda: sqlite3.connect(uri, 30, uri=True, check_same_thread=False),
+            creator=lambda: sqlite3.connect(uri, _LOCK_SECONDS, uri=True, check_same_thread=False),
             **options,
         )
 
     def prepare(self, connection: sa.Connection, seconds: int) -> Interrupt:
         driver: Any = connection.connection.driver_connection
+        # An interrupt does not end a wait for the file's lock.
+        driver.execute(f"PRAGMA busy_timeout = {min(seconds, _LOCK_SECONDS) * 1_000}")
         if self.lenient:
             self.accept_any_text(connection)
         return lambda: driver.interrupt()
