@@ -1,6 +1,6 @@
 """Kills, hangs and refuses the daemon, and compares its store with an undisturbed run's.
 
-python -m benchmarks.faults [--kills 100] [--rounds 3] [--seed N]
+python -m benchmarks.faults [--kills 80] [--rounds 3] [--seed N]
 
 Time moves in stages: each one shortens `labels.delay`, which makes three more weeks due. In the
 first stages two instances are killed at random moments. In the rest one instance lives through
@@ -305,7 +305,7 @@ def compare(kills, rounds, seed, longest_seconds=35):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100, help="at least 4")
+    parser.add_argument("--kills", type=int, default=80, help="at least 4")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()

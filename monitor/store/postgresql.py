@@ -5,6 +5,7 @@ from collections.abc import Generator
 from typing import Any
 
 import psycopg
+from psycopg.waiting import wait_selector
 
 
 class Connection(psycopg.Connection[Any]):
@@ -13,15 +14,16 @@ class Connection(psycopg.Connection[Any]):
     patience: float
     """The seconds for which the server may neither send nor take a byte."""
 
-    def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
+    def wait(self, gen: Any, interval: float | None = 0.1, *_: Any, **__: Any) -> Any:
         try:
-            return super().wait(self._impatient(gen), *args, **options)
+            # In older releases the default loop, in C, resumes an exchange only when bytes come.
+            return wait_selector(self._impatient(gen), self.pgconn.socket, interval or 0.1)
         except TimeoutError:
             self.pgconn.finish()
             raise psycopg.OperationalError(f"no answer within {self.patience:g}s") from None
 
     def _impatient(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """psycopg resumes an exchange several times a second, with what the socket is ready for."""
+        """It is resumed several times a second, with what the socket is ready for."""
         heard_at = time.monotonic()
         try:
             wanted = next(exchange)
