@@ -64,6 +64,8 @@ def run_pass(job: Pass, observer: Observer | None = None) -> None:
             with reader.surviving():
                 rows = reader.read(step, state, history)
                 update = rows and measured(monitor, step, rows, history, now)
+            # The rows are outside the budget for reads by now, so they must not outlast this step.
+            rows = None
             state, history = with_update(state, history, step, update)
             judgement = None
             if needs_judging(state, step):
