@@ -37,6 +37,8 @@ QUIET = {
     "steady": (World(), {}, 200),
     "wobbly": (World(wobbly=True), {}, 200),
     "wobbly, autocorrelation 0.5": (World(wobbly=True, autocorrelation=0.5), {}, 200),
+    "rough": (World(rough=True), {}, 200),
+    "rings": (World(rings=True), {}, 200),
     "4 baseline weeks, steady": (World(), {"baseline": {"first": 4}}, 100),
     "4 baseline weeks, wobbly": (World(wobbly=True), {"baseline": {"first": 4}}, 100),
     "26 baseline weeks, steady": (World(), {"baseline": {"first": 26}}, 50),
@@ -46,14 +48,25 @@ QUIET = {
     "nine more bounds, steady": (World(), MORE_BOUNDS, 50),
     "nine more bounds, wobbly": (World(wobbly=True), MORE_BOUNDS, 50),
 }
-# The drop in each week, and the slice that has it.
+CHANNEL, SEGMENT = Slice([("channel", "c4")]), Slice([("segment", "s7")])
+DECAY = [0.005 * week for week in range(1, 13)]
+# For each world: the drop in each week, and the slice that has it.
 DROPS = {
-    "channel with 12% of rows, 0.85 to 0.75, by week 2": ([0.1] * 2, Slice([("channel", "c4")])),
-    "segment with 5% of rows, same drop, by week 4": ([0.1] * 4, Slice([("segment", "s7")])),
-    "everything, 0.85 to 0.81, in week 1": ([0.04], OVERALL),
-    "decay of 0.005 a week, by week 6": ([0.005 * week for week in range(1, 7)], OVERALL),
+    "steady": {
+        "channel with 12% of rows, 0.85 to 0.75, by week 2": ([0.1] * 2, CHANNEL),
+        "segment with 5% of rows, same drop, by week 4": ([0.1] * 4, SEGMENT),
+        "everything, 0.85 to 0.81, in week 1": ([0.04], OVERALL),
+        "decay of 0.005 a week, by week 6": (DECAY[:6], OVERALL),
+    },
+    "wobbly": {
+        "that channel, by week 8": ([0.1] * 8, CHANNEL),
+        "that segment, by week 8": ([0.1] * 8, SEGMENT),
+        "everything, 0.85 to 0.81, by week 8": ([0.04] * 8, OVERALL),
+        "that decay, by week 12": (DECAY, OVERALL),
+    },
+    "rough": {"everything, 0.85 to 0.75, by week 8": ([0.1] * 8, OVERALL)},
 }
-TRIALS = 1_000
+TRIALS = 400
 
 
 def peers_alerts(baseline, results):
@@ -115,11 +128,11 @@ def late_run(seed):
     return [len(paged) / QUIET_WEEKS]
 
 
-def drop_trial(seed):
+def drop_trial(name, seed):
     """Each drop after one baseline. It is found if that very slice's ROC-AUC alert is open."""
-    model, taught, found = Model(World(), seed), Watcher(), []
+    model, taught, found = Model(QUIET[name][0], seed), Watcher(), []
     baseline = learn(model, taught)
-    for drops, slice in DROPS.values():
+    for drops, slice in DROPS[name].values():
         watcher, hits = copy.copy(taught), []
         for week, drop in enumerate(drops, len(baseline)):
             results = watcher.measure(model.week(drop, slice[0][1] if slice else None))
@@ -138,7 +151,7 @@ def main():
     options = parser.parse_args()
 
     def row(name, count, shares):
-        print(f"{name:58}{count:>14}" + "".join(f"{share:>11.1%}" for share in shares), flush=True)
+        print(f"{name:68}{count:>14}" + "".join(f"{share:>11.1%}" for share in shares), flush=True)
 
     def mean_of(run, case, count):
         seeds = [
@@ -147,17 +160,18 @@ def main():
         with ProcessPoolExecutor() as pool:
             return len(seeds), np.mean(list(pool.map(run, seeds)), axis=0)
 
-    print(f"{'':72}{'rocwatch':>11}{'NannyML':>11}{'Evidently':>11}")
+    print(f"{'':82}{'rocwatch':>11}{'NannyML':>11}{'Evidently':>11}")
     cases = {name: (partial(quiet_run, *case[:2]), case[2]) for name, case in QUIET.items()}
     cases["labels over three weeks, revised daily"] = (late_run, 50)
     for number, (name, (run, count)) in enumerate(cases.items(), 1):
         if options.only in f"quiet: {name}":
             runs, shares = mean_of(run, number, count)
             row(f"quiet: {name}", f"{runs * QUIET_WEEKS} weeks", shares)
-    if options.only in "found":
-        runs, shares = mean_of(drop_trial, 0, TRIALS)
-        for name, found in zip(DROPS, shares, strict=True):
-            row(f"found: {name}", f"{runs} trials", found)
+    for number, (world, drops) in enumerate(DROPS.items(), len(cases) + 1):
+        if options.only in f"found: {world}":
+            runs, shares = mean_of(partial(drop_trial, world), number, TRIALS)
+            for name, found in zip(drops, shares, strict=True):
+                row(f"found, {world}: {name}", f"{runs} trials", found)
 
 
 if __name__ == "__main__":

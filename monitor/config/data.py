@@ -52,7 +52,7 @@ class Columns(Section):
     weight: str | None = None
     """How much each row counts, for sampled negatives or amounts."""
     version: str | None = None
-    """The model version. It marks retrains, and never rebaselines by itself."""
+    """The model version. Ranks are judged within one, and a good one becomes the baseline."""
     challengers: Annotated[tuple[str, ...], OneOrMore, Field(max_length=limits.CHALLENGERS)] = ()
     """Score columns of other models, compared on the same rows."""
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from uuid import uuid4
 
 from monitor.config.judging import SEVERITIES, Severity
@@ -15,6 +15,15 @@ from monitor.domain.windows import Calendar
 
 AlertKey = tuple[Slice, str]
 """A slice and a metric: within a monitor, an alert's identity."""
+
+
+class Recovery(NamedTuple):
+    """An alert of a learnt bound that has resolved, by the starts of windows."""
+
+    since: datetime | None
+    """The first window of its evidence."""
+    window: datetime
+    """The one in which it recovered."""
 
 
 def fingerprint(monitor: str, slice: Slice, metric: str) -> str:

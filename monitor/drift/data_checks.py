@@ -107,8 +107,9 @@ def _is_news(inputs: DriftInput, happened: Flags) -> Flags:
     if shares.shape[1] < _FEWEST_WINDOWS:
         twice: Flags = happened[:, 0] & (happened[:, 1] | (np.arange(len(rows)) == 0))
         return twice
-    is_large = np.quantile(shares, 0.25, axis=1, method="higher") >= BROAD_SHARE
-    is_large &= shares[:, 0] >= BROAD_SHARE
+    # Windows from before a slice first appeared say nothing of it.
+    had_begun = (shares[:, ::-1] > 0).cumsum(axis=1)[:, ::-1] > 0
+    is_large = ((shares >= BROAD_SHARE) == had_begun).all(axis=1)
     is_ample = rows[:, had_rows].min(axis=1) >= _AMPLE_ROWS
     is_even = shares.mean(axis=1) > _SIGMAS * shares.std(axis=1)
     news: Flags = happened[:, 0] & (is_large | (is_ample & is_even) | happened[:, 1])

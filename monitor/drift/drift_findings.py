@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from monitor.domain.alerts import AlertKey
+from monitor.domain.alerts import AlertKey, Recovery
 from monitor.domain.metrics import METRICS, family, title
 from monitor.domain.results import DIAGNOSES, Result
 from monitor.domain.slices import OVERALL, Slice, spell
@@ -15,6 +15,7 @@ from monitor.drift.findings import ECHOES, Clear, Findings, Firing, Keep
 from monitor.drift.inputs import DriftInput
 from monitor.drift.label_feed import feed_findings, is_mild
 from monitor.drift.mix import mix_effect
+from monitor.drift.rollouts import is_new_version
 
 _OWN_EVIDENCE = 2.0
 """The standard errors by which an echo must still be off, once its cause has recovered."""
@@ -25,7 +26,7 @@ def without_stale_evidence(inputs: DriftInput, evaluation: Evaluation) -> DriftI
     calendar, since = inputs.monitor.window.calendar, {}
     for key, cause in _orphans(inputs, evaluation).items():
         if last := inputs.open[cause].window_start:
-            since[key] = min(calendar.containing(last).end, inputs.start)
+            since[key] = Recovery(None, min(calendar.containing(last).end, inputs.start))
     return replace(inputs, recovered={**inputs.recovered, **since}) if since else inputs
 
 
@@ -168,9 +169,12 @@ def _firing(
 
 def _new_version(inputs: DriftInput, metric: str) -> str | None:
     """The version that scored the whole window, if the baseline began under another."""
-    version, first = inputs.revision.sole_version, inputs.baseline.windows[:1]
-    is_new = any(inputs.history.revisions[start].version not in (None, version) for start in first)
-    return spell(version) if version and is_new and METRICS[family(metric)].ranks else None
+    version = inputs.revision.sole_version
+    return (
+        spell(version)
+        if is_new_version(inputs, version) and METRICS[family(metric)].ranks
+        else None
+    )
 
 
 def _show(metric: str, number: float | None) -> str:

@@ -15,6 +15,7 @@ from monitor.domain.table import Flags
 from monitor.domain.verdicts import State, Verdict, Verdicts
 from monitor.drift import prevalence
 from monitor.drift.bounds import absolute_limits, may_be_bounded, relative_limits, settings_for
+from monitor.drift.bursts import owed_to_a_burst
 from monitor.drift.evidence import evidence
 from monitor.drift.inputs import DriftInput
 from monitor.drift.stats import budget
@@ -199,6 +200,7 @@ class _MetricEvaluation:
         # In a small slice, one window's burst of positives is no incident.
         bursts = (self.bursts | (is_prevalence and side == _ABOVE)) & self.inputs.is_small & lenient
         doubt = self.spans.owed_to_one(bursts, side)
+        doubt += lenient * owed_to_a_burst(self.inputs, self.metric, self.spans, side)
         return (
             doubt + prevalence.doubt(self.inputs, self.spans, lenient, side)
             if is_prevalence

@@ -59,7 +59,11 @@ def evidence(inputs: DriftInput, metric: str, learnt: Flags) -> Evidence:
     bursts = (raw.size > expected + _BURST_SIGMAS * np.sqrt(expected))[:, : SPANS[-1]]
     # The newest window is the one on trial, so it has no say in the noise.
     noise = estimate_noise(
-        transform, recent.columns(1, None), inputs.is_small[:, 0], np.array(inputs.levels)
+        transform,
+        recent.columns(1, None),
+        inputs.is_small[:, 0],
+        np.array(inputs.levels),
+        inputs.known_shifts(metric)[:, 1:],
     )
     # The baseline's windows are weighted by their own noise alone, so that its level stays put.
     before = _capped(before, inputs.reference, usual, learnt, _BURST_SIGMAS)
@@ -85,7 +89,12 @@ def evidence(inputs: DriftInput, metric: str, learnt: Flags) -> Evidence:
     counts = inputs.is_evidence(metric, learnt)
     counted = Samples(*(part * counts for part in on_trial.columns(0, SPANS[-1])))
     spans = add_up(
-        transform, counted, baseline, design_effect, noise.tau_squared[:, None] * is_noisy
+        transform,
+        counted,
+        baseline,
+        design_effect,
+        noise.tau_squared[:, None] * is_noisy,
+        inputs.is_alerting(metric) & learnt,
     )
     return Evidence(spans, baseline, tau_squared, ready, bursts, noise.design_effect >= _CLUSTERED)
 
@@ -141,10 +150,10 @@ def _capped(
 
 
 def _unknown(transform: Transform, baseline: BaselineStatistics, noise: Noise) -> Floats:
-    """What to fear of a variation that has hardly been seen: twice the tolerance, halving fast."""
+    """What to fear of a variation that has hardly been seen: twice the tolerance, shrinking fast."""
     tolerated = transform.tolerated(baseline.value, -1)
     tolerance = transform.forward(baseline.value) - transform.forward(tolerated)
-    return np.nan_to_num((2 * tolerance) ** 2 / 2 ** noise.differences[:, None])
+    return np.nan_to_num((2 * tolerance) ** 2 / 3 ** noise.differences[:, None])
 
 
 def _with_floors(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.model import Monitor
-from monitor.domain.alerts import AlertKey
+from monitor.domain.alerts import AlertKey, Recovery
 from monitor.domain.baselines import Baseline
 from monitor.domain.batch import Floats
 from monitor.domain.revisions import Revision
@@ -31,6 +31,7 @@ _FIRST_COVERAGE = 0.5
 class Alerting(NamedTuple):
     """What judging needs to know of an alert that is open, or that an earlier window will open."""
 
+    since: datetime | None
     window_start: datetime | None
     cause: AlertKey | None
     version: str | None
@@ -46,8 +47,8 @@ class DriftInput:
     """Of the window that is judged."""
     now: datetime
     open: Mapping[AlertKey, Alerting] = field(default_factory=dict)
-    recovered: Mapping[AlertKey, datetime] = field(default_factory=dict)
-    """The window in which each alert last recovered. Earlier ones are no evidence for a new one."""
+    recovered: Mapping[AlertKey, Recovery] = field(default_factory=dict)
+    """Each alert's last. Earlier windows are no evidence for a new one."""
     version: str | None = None
     """If set, only this model version's rows are on trial."""
     highest_seen: Mapping[Slice, float] = field(default_factory=dict)
@@ -117,7 +118,7 @@ class DriftInput:
         for members, rows in self.members.items():
             if members and not self.baseline.rule.rolling:
                 after[rows] = members[-1].timestamp()
-        recovered = {s: at for (s, name), at in self.recovered.items() if name == metric}
+        recovered = {s: at.window for (s, name), at in self.recovered.items() if name == metric}
         for row, each in enumerate(self.slices if recovered else ()):
             if each in recovered and recovered[each] <= self.start:
                 after[row] = max(after[row], recovered[each].timestamp() - 1)
@@ -125,6 +126,36 @@ class DriftInput:
         if self.baseline.since <= self.start:
             counts &= starts >= self.baseline.since.timestamp()
         return np.pad(counts, ((0, 0), (0, SPANS[-1] - len(starts))))
+
+    def is_alerting(self, metric: str) -> Flags:
+        """Which of the spans' windows lie in each slice's open alert."""
+        alerting = np.zeros((len(self.slices), SPANS[-1]), bool)
+        for (slice, name), alert in self.open.items():
+            if name == metric and alert.since and slice in self.row_of:
+                count = sum(start >= alert.since for start in self.starts)
+                alerting[self.row_of[slice], :count] = True
+        return alerting
+
+    @cached_property
+    def row_of(self) -> dict[Slice, int]:
+        return {each: row for row, each in enumerate(self.slices)}
+
+    def known_shifts(self, metric: str) -> Flags:
+        """The recent windows at which a slice's level is known to have moved, which is no noise.
+
+        Those are where an alert began or recovered, and where the baseline began.
+        """
+        column = {start: at for at, start in enumerate(self.starts)}
+        row = self.row_of
+        shifts = np.zeros((len(self.slices), LOOK_BACK), bool)
+        known = [(key, alert.since) for key, alert in self.open.items()]
+        known += [(key, start) for key, recovery in self.recovered.items() for start in recovery]
+        for (slice, name), start in known:
+            if name == metric and slice in row and start and start in column:
+                shifts[row[slice], column[start]] = True
+        if self.baseline.since in column:
+            shifts[:, column[self.baseline.since]] = True
+        return shifts
 
     @cached_property
     def is_small(self) -> Flags:

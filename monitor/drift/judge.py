@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from monitor.config.judging import Bound
 from monitor.config.model import Monitor
-from monitor.domain.alerts import Alert, AlertKey
+from monitor.domain.alerts import Alert, AlertKey, Recovery
 from monitor.domain.baselines import Baseline, baseline_for
 from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdicts
@@ -30,7 +30,7 @@ from monitor.drift.findings import (
 from monitor.drift.history import History
 from monitor.drift.inputs import Alerting, DriftInput
 from monitor.drift.label_checks import coverage_findings
-from monitor.drift.rollouts import with_promotion
+from monitor.drift.rollouts import is_worse_version, with_promotion
 from monitor.drift.selective import below_the_cuts, selective_findings
 from monitor.drift.source_checks import blind_findings
 from monitor.drift.versions import evaluate_versions, within_versions
@@ -48,8 +48,8 @@ class JudgingState:
     """The config was edited when the windows up to this time had already been judged."""
     pending: Findings = field(default_factory=dict)
     """What windows have found since the alerts last moved."""
-    recovered: Mapping[AlertKey, datetime] = field(default_factory=dict)
-    """The window in which each alert of a learnt bound last recovered."""
+    recovered: Mapping[AlertKey, Recovery] = field(default_factory=dict)
+    """Each alert's last."""
 
 
 class Judgement(NamedTuple):
@@ -90,11 +90,19 @@ def judge(
     admitted = _admitted(inputs, state, _not_outlived(state, start, found))
     pending = followed_by(state.pending, admitted)
     recovered = {
-        key: start
+        key: Recovery(inputs.open[key].since, start)
         for key, finding in admitted.items()
         if isinstance(finding, Clear) and "recovered_in" in finding.evidence
     }
-    learnt = membership.learn(baseline, monitor, inputs.revision, inputs.table, evaluation.verdicts)
+    learnt = baseline
+    if not (
+        baseline.rule.first
+        and is_worse_version(compared, evaluation.verdicts)
+        and not inputs.ready[0]
+    ):
+        learnt = membership.learn(
+            baseline, monitor, inputs.revision, inputs.table, evaluation.verdicts
+        )
     baselines = tuple(
         learnt if each.version == learnt.version else each for each in state.baselines
     )
@@ -118,6 +126,7 @@ def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
     keys = {alert.fingerprint: key for key, alert in state.open.items()}
     begun = {
         key: Alerting(
+            alert.since,
             alert.window_start,
             keys.get(alert.cause or ""),
             alert.evidence.get("version"),
@@ -128,7 +137,11 @@ def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
     }
     return begun | {
         key: Alerting(
-            finding.window_start, finding.cause, finding.evidence.get("version"), finding.is_mild
+            finding.since,
+            finding.window_start,
+            finding.cause,
+            finding.evidence.get("version"),
+            finding.is_mild,
         )
         for key, finding in state.pending.items()
         if isinstance(finding, Firing)
@@ -137,7 +150,8 @@ def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
 
 def _not_outlived(state: JudgingState, start: datetime, findings: Findings) -> Findings:
     """A window that is judged again does not reopen what has recovered since."""
-    return {k: each for k, each in findings.items() if state.recovered.get(k, start) <= start}
+    later = {key for key, recovery in state.recovered.items() if recovery.window > start}
+    return {key: finding for key, finding in findings.items() if key not in later}
 
 
 def _admitted(inputs: DriftInput, state: JudgingState, findings: Findings) -> Findings:

@@ -39,13 +39,32 @@ def with_promotion(
     return (*baselines[:at], later, *baselines[at + 1 :])
 
 
+def is_worse_version(inputs: DriftInput, verdicts: Verdicts) -> bool:
+    """Whether a new version looks worse, so that a forming baseline must not learn from it."""
+    verdict, table = verdicts.get(OVERALL, {}).get("roc_auc"), inputs.table
+    if not (verdict and verdict.baseline and is_new_version(inputs, inputs.revision.version)):
+        return False
+    error = np.sqrt(table.figures["roc_auc"].variance[0])
+    return bool(table.value("roc_auc")[0] + _ERRORS * error < _least(verdict.baseline))
+
+
+def is_new_version(inputs: DriftInput, version: str | None) -> bool:
+    """Whether the baseline began under another."""
+    first = (inputs.history.revisions[start].version for start in inputs.baseline.windows[:1])
+    return version is not None and next(first, None) not in (None, version)
+
+
+def _least(level: float) -> float:
+    return float(transform_of("roc_auc").tolerated(np.array(level), -1))
+
+
 def _has_proved(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> bool:
     """Whether a new version has had the newest windows to itself, and been at least as good."""
     baseline, revisions = inputs.baseline, inputs.history.revisions
     starts, version = inputs.starts[:_PROVING_WINDOWS], inputs.revision.sole_version
     if not (baseline.rule.first and baseline.windows and version):
         return False
-    is_new = revisions[baseline.windows[0]].version not in (None, version)
+    is_new = is_new_version(inputs, version)
     is_alone = [revisions[start].sole_version for start in starts] == [version] * _PROVING_WINDOWS
     alerting = {key for key in inputs.open if not isinstance(findings.get(key), Clear)}
     alerting |= {key for key, finding in findings.items() if isinstance(finding, Firing)}
@@ -60,8 +79,7 @@ def _has_proved(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> b
     # A test of non-inferiority, whose margin is the tolerance.
     sampling = inputs.recent.figure("roc_auc", "variance")[0, :_PROVING_WINDOWS].mean()
     error = np.sqrt(np.fmax(values.var(ddof=1), sampling) / _PROVING_WINDOWS)
-    least = transform_of("roc_auc").tolerated(np.array(verdict.baseline), -1)
-    return bool(values.mean() - _ERRORS * error >= least)
+    return bool(values.mean() - _ERRORS * error >= _least(verdict.baseline))
 
 
 def _successor(inputs: DriftInput, verdicts: Verdicts) -> Baseline:

@@ -12,11 +12,10 @@ from monitor.domain.revisions import MeasureSettings, Revision
 from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice
 from monitor.domain.table import ResultTable, is_broad
 from monitor.drift.history import History
-from monitor.drift.inputs import DriftInput
+from monitor.drift.inputs import LOOK_BACK, DriftInput
 from monitor.drift.judge import JudgingState
 from monitor.drift.needs import CurveNeed, Need, needs
 from monitor.drift.selective import find_cuts
-from monitor.drift.stats.spans import SPANS
 from monitor.measures.pooling import score_regression
 from monitor.pipeline.fingerprints import measure_settings
 from monitor.store.alerts import last_recoveries, open_alerts
@@ -49,9 +48,9 @@ def load_state(db: Transaction, monitor: Monitor, generation: Generation) -> Mon
     alerts = (replace(a, slice=a.slice.in_order(columns)) for a in open_alerts(db, monitor.name))
     revisions = {each.window.start: each for each in list_windows(db, generation.id)}
     # An older recovery lies before every window that can still be evidence or be read again.
-    recent = list(revisions)[-SPANS[-1] :]
+    recent = list(revisions)[-LOOK_BACK:]
     since = min(recent, default=generation.first_row_at) - monitor.labels.revise_for
-    recovered = last_recoveries(db, monitor.name, since)
+    recovered = last_recoveries(db, monitor.name, monitor.window.calendar, since)
     judging = JudgingState(
         baselines,
         generation.first_row_at,

@@ -7,8 +7,9 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from monitor.domain.alerts import Alert, AlertKey, Silence
+from monitor.domain.alerts import Alert, AlertKey, Recovery, Silence
 from monitor.domain.slices import Slice
+from monitor.domain.windows import Calendar
 from monitor.store.database import upsert
 from monitor.store.schema import alerts, silences
 
@@ -79,11 +80,24 @@ def latest_spells(db: sa.Connection, fingerprints: Sequence[str]) -> dict[str, A
     return latest
 
 
-def last_recoveries(db: sa.Connection, monitor: str, since: datetime) -> dict[AlertKey, datetime]:
-    """The window in which each alert last recovered, of those that resolved after that time."""
+def last_recoveries(
+    db: sa.Connection, monitor: str, calendar: Calendar, since: datetime
+) -> dict[AlertKey, Recovery]:
+    """Each alert's last, of those that resolved after that time."""
     ended = _find(db, alerts.c.monitor == monitor, alerts.c.resolved_at >= since)
-    windows = ((alert.key, alert.evidence.get("recovered_in")) for alert in reversed(ended))
-    return {key: datetime.fromisoformat(start) for key, start in windows if start}
+    found = {}
+    for alert in reversed(ended):
+        if start := alert.evidence.get("recovered_in"):
+            found[alert.key] = Recovery(alert.since, datetime.fromisoformat(start))
+        elif (
+            alert.resolution == "recovered"
+            and alert.window_start
+            and alert.is_drift
+            and "worst" not in alert.evidence
+        ):
+            # Format 0001 kept only the last window in which it fired.
+            found[alert.key] = Recovery(alert.since, calendar.containing(alert.window_start).end)
+    return found
 
 
 def save_silence(db: sa.Connection, silence: Silence) -> None:

@@ -32,19 +32,30 @@ class Noise(NamedTuple):
 
 
 def estimate_noise(
-    transform: Transform, samples: Samples, small: Flags, levels: np.ndarray
+    transform: Transform,
+    samples: Samples,
+    small: Flags,
+    levels: np.ndarray,
+    shifts: Flags | bool = False,
 ) -> Noise:
-    """`samples` has consecutive windows, and overall in its first row."""
+    """`samples` has consecutive windows, and overall in its first row.
+
+    `shifts` marks each window whose difference from the next column is not to count.
+    """
     # A window without the figure is stepped over.
     order = np.argsort(samples.size == 0, axis=1, kind="stable")
     samples = Samples(*(np.take_along_axis(part, order, 1) for part in samples))
+    shifts = np.broadcast_to(shifts, order.shape)
+    stretches = np.take_along_axis(shifts.cumsum(axis=1) - shifts, order, 1)
     level = samples.mean()
     slope_squared = transform.slope(level) ** 2
     variance = unit_variance(transform, samples, level) * slope_squared / samples.size
     # Halved, each has the variance of one window as its mean.
     seen = np.diff(samples.value) ** 2 * slope_squared / 2
     sampling = (variance[:, 1:] + variance[:, :-1]) / 2
-    ratio = np.where(np.isfinite(sampling) & (sampling > 0), seen / sampling, np.nan)
+    ratio = np.where(
+        np.isfinite(sampling) & (sampling > 0) & (np.diff(stretches) == 0), seen / sampling, np.nan
+    )
     kept = ratio < _JUMP_SIGMAS**2 * np.fmax(row_median(ratio) / _MEDIAN_CHI_SQUARE, 1)
 
     # Clusters show most in small slices, and a shock that all slices share shows most overall.

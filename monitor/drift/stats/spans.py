@@ -16,8 +16,9 @@ SHORT_SPAN = 4
 """The longest that a written bound uses, and over which a slice needs its `min_positives`."""
 
 _ENDS = [span - 1 for span in SPANS]
-_CLEARLY = 3
-"""Standard errors by which a slice must have improved for older windows to stop counting."""
+_RECOVERY_Z, _RECOVERY_T = 2.5, 4.0
+"""By how much a slice must have improved for older windows to stop counting: in standard errors of
+sampling, and in standard deviations of variation."""
 
 
 class Spans(NamedTuple):
@@ -64,8 +65,9 @@ def add_up(
     baseline: BaselineStatistics,
     design_effect: Floats,
     tau_squared: Floats,
+    alerting: Flags,
 ) -> Spans:
-    """`samples` has the newest window first."""
+    """`samples` has the newest window first. `alerting` marks those since an open alert began."""
     weights = window_weights(transform, samples, design_effect, tau_squared)
     total = weights.cumsum(axis=1)
     value = (weights * samples.value).cumsum(axis=1) / total
@@ -75,16 +77,24 @@ def add_up(
         dispersion(transform, seen + baseline.seen, expected + baseline.expected) * design_effect
     )
 
-    # Each older window against the mean of those after it.
-    older, older_size = samples.value[:, 1:], samples.size[:, 1:]
-    newer, newer_size = value[:, :-1], size[:, :-1]
-    trials = older_size * size[:, 1:] / newer_size / spread[:, 1:]
+    # Each older window against the mean of those after it. One that an alert has been open for is
+    # taken with the rest of that stretch, so that a poor window and then a lucky one are no recovery.
+    def of_stretch(terms: Floats) -> Floats:
+        back = (terms * alerting)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        return np.where(alerting, back, terms)[:, 1:]
+
+    older_size, newer, newer_size = of_stretch(samples.size), value[:, :-1], size[:, :-1]
+    older = of_stretch(samples.size * samples.value) / older_size
+    both = older_size + newer_size
+    pooled = (older * older_size + newer * newer_size) / both
+    trials = older_size * both / newer_size / spread[:, 1:]
     gap = transform.forward(older) - transform.forward(newer)
-    variation = tau_squared * (1 + 1 / np.arange(1, SPANS[-1]))
+    windows = np.arange(1, SPANS[-1]), of_stretch((samples.size > 0).astype(float))
+    variation = tau_squared * (1 / windows[0] + 1 / windows[1])
     unbroken = {}
     for side in (-1, 1):
-        z = sigmas(transform, older, value[:, 1:], trials, side)
-        was_worse = (z > 0) & (1 / z**2 + variation / gap**2 < 1 / _CLEARLY**2)
+        z = sigmas(transform, older, pooled, trials, side)
+        was_worse = (z > 0) & ((_RECOVERY_Z / z) ** 2 + _RECOVERY_T**2 * variation / gap**2 < 1)
         unbroken[side] = np.insert(was_worse.cumsum(axis=1) == 0, 0, True, axis=1)[:, _ENDS]
 
     reach = np.where(samples.size > 0, np.arange(1.0, SPANS[-1] + 1), 1.0)
