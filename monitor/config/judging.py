@@ -111,4 +111,4 @@ class Alerting(Section):
     min_positives: Annotated[int, Field(ge=0)] = 10
     """The fewest positives, over up to four windows, on which a slice is judged."""
     severity: Severity = "critical"
-    """The severity of drift alerts. Data alerts and a mere move in prevalence are warnings, except `blind`."""
+    """The severity of drift alerts, except for a mere move in prevalence, which is a warning."""

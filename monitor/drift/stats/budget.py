@@ -40,7 +40,7 @@ def critical_t(metric: str, budget: Floats, windows: Floats) -> Floats:
     """Student's t, because the variation is estimated from so few windows.
 
     A longer span's tests overlap from window to window, so it can have more of the budget. Its mean
-    has lighter tails too, which ROC-AUC draws on: its t is 5.9 for one window, and 3 for eight.
+    has lighter tails too, which ROC-AUC draws on: its t is 5.7 for one window, and 3 for eight.
     """
     share = windows ** (2 if metric == "roc_auc" else 1) / _VARIATION_TESTS
     t: Floats = -special.stdtrit(_FREEDOM, np.minimum(budget * share, 0.25))
