@@ -11,7 +11,7 @@ _DESCRIBED = 3
 
 
 @dataclass(frozen=True)
-class Entry:
+class Item:
     heading: str | None
     """Set on the first entry under each heading."""
     summary: str
@@ -19,7 +19,7 @@ class Entry:
     links: dict[str, str]
 
 
-def list_entries(notice: Notice, base_url: str) -> Iterator[Entry]:
+def list_entries(notice: Notice, base_url: str) -> Iterator[Item]:
     new = set(notice.new)
     for heading, items in notice.groups.items():
         for index, item in enumerate(items[:_UNDER_A_HEADING]):
@@ -28,7 +28,7 @@ def list_entries(notice: Notice, base_url: str) -> Iterator[Entry]:
                 detail = f"Ended: {resolution}."
             elif item.fingerprint in new and index < (1 if item.is_echo else _DESCRIBED):
                 detail = item.annotations.get("description", "")
-            yield Entry(
+            yield Item(
                 None if index else heading,
                 shorten(" ".join(f"[{item.severity}] {item.summary}".split()), 300),
                 shorten(" ".join(detail.split()), 800),

@@ -13,7 +13,7 @@ from monitor.source.projection import Projection
 from monitor.source.sql.relation import Relation
 from monitor.source.sql.session import Session
 from monitor.source.sql.terms import Expression, Kind
-from monitor.source.sql.timeline import Timeline
+from monitor.source.sql.timeline import TimeColumn
 
 # Each number is held once, and the kernel needs about two more copies of it.
 _BYTES_A_NUMBER = 3 * 8
@@ -27,7 +27,7 @@ class Scan:
     connection: sa.Connection
     relation: Relation
     projection: Projection
-    timeline: Timeline
+    timeline: TimeColumn
     window: Window
     memory_limit: ByteSize
     collector: Collector

@@ -31,7 +31,7 @@ from monitor.source.sql.scan import Scan
 from monitor.source.sql.session import Session, settle
 from monitor.source.sql.splitter import Splitter
 from monitor.source.sql.streamed import read_streamed
-from monitor.source.sql.timeline import Timeline
+from monitor.source.sql.timeline import TimeColumn
 from monitor.source.values import trimmed_name_of
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class SqlSource:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._cancelled: Future[None] = Future()
-        self._known: tuple[Projection, Timeline] | None = None
+        self._known: tuple[Projection, TimeColumn] | None = None
         self._expected: list[Window] = []
         self._read_ahead: dict[Window, _Fetched] = {}
         self._label_rows: LabelRows | None = None
@@ -220,7 +220,7 @@ class SqlSource:
     def _days_in(self, window: Window) -> int:
         return len(self._monitor.window.calendar.midnights(window)) - 1
 
-    def _look(self, connection: Connection) -> tuple[Projection, Timeline]:
+    def _look(self, connection: Connection) -> tuple[Projection, TimeColumn]:
         if self._known is None:
             monitor = self._monitor
             relation = describe(connection, monitor.source)
@@ -234,7 +234,7 @@ class SqlSource:
             zone = ZoneInfo(monitor.source.timezone)
             self._known = (
                 projection,
-                Timeline(relation, projection.time, zone, monitor.window.calendar),
+                TimeColumn(relation, projection.time, zone, monitor.window.calendar),
             )
         return self._known
 

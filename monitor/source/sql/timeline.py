@@ -46,7 +46,7 @@ _STRAYS_SHOWN = 5
 
 
 @dataclass
-class Timeline:
+class TimeColumn:
     """A time column.
 
     SQL can cut dates, timestamps and numbers exactly. Text may carry any offset, so there SQL
