@@ -16,9 +16,9 @@ from pydantic_core import from_json, to_json
 from monitor.errors import StoreUnavailable
 from monitor.redact import scrub
 from monitor.source.urls import parse_url
-from monitor.store.migrate import check_format, migrate
+from monitor.store.migrate import migrate
 from monitor.store.rights import try_writing
-from monitor.store.schema import FORMAT, metadata, monitors
+from monitor.store.schema import monitors
 from monitor.threads import note_progress
 
 # Several times as fast as the standard library, which shows with thousands of slices.
@@ -94,19 +94,12 @@ class Store:
     def check_writable(self) -> None:
         """Raise unless every table could be written now, waiting as a write would."""
         with self.write() as db:
-            check_format(db)
-            if not self._sqlite:
-                # Each is let go before the next, so this cannot deadlock with a migration.
-                locks = (
-                    f"LOCK {table} IN ROW EXCLUSIVE MODE; ROLLBACK TO unlocked"
-                    for table in metadata.tables
-                )
-                db.exec_driver_sql("; ".join(["SAVEPOINT unlocked", *locks]))
+            try_writing(db)
 
     def probe(self) -> bool:
-        """Raise unless the store can be written, and say whether it has this release's format.
+        """The same check, but it migrates nothing and creates no file.
 
-        It changes nothing, and creates no file.
+        It says whether the store has this release's format.
         """
         if self._sqlite and not (path := Path(self._engine.url.database or "")).exists():
             if not os.access(path.parent, os.W_OK):
@@ -114,11 +107,8 @@ class Store:
                     f"The store cannot be created: {path.parent} is not a writable folder."
                 )
             return False
-        with self._transaction(writes=False) as db:
-            is_current = check_format(db) == FORMAT
         with self._transaction(writes=True) as db:
-            try_writing(db, needs_migrating=not is_current)
-        return is_current
+            return try_writing(db)
 
     def _migrate(self) -> None:
         if not self._migrated:

@@ -1,9 +1,12 @@
 """Finds out whether the store can be written, and leaves it as it was."""
 
+from collections.abc import Iterator
+
 import sqlalchemy as sa
 
 from monitor.errors import StoreUnavailable
-from monitor.store.schema import metadata
+from monitor.store.migrate import check_format
+from monitor.store.schema import FORMAT, metadata
 
 _CLOSED_SEQUENCES = sa.text(
     "SELECT relname FROM pg_class WHERE relname LIKE 'rocwatch%' AND pg_table_is_visible(oid) AND "
@@ -11,17 +14,35 @@ _CLOSED_SEQUENCES = sa.text(
 )
 
 
-def try_writing(db: sa.Connection, needs_migrating: bool) -> None:
-    """Raise as real work would. The statements match no row, and are rolled back."""
-    present = set(sa.inspect(db).get_table_names())
-    for table in metadata.sorted_tables:
-        if table.name in present:
-            key = next(iter(table.primary_key))
-            db.execute(sa.insert(table).from_select([key], sa.select(key).where(sa.false())))
-            db.execute(sa.update(table).values({key: key}).where(sa.false()))
-            db.execute(sa.delete(table).where(sa.false()))
-    if db.dialect.name == "postgresql" and (closed := db.scalar(_CLOSED_SEQUENCES)):
-        raise StoreUnavailable(f"The store cannot be written: grant USAGE on sequence {closed}.")
-    if needs_migrating:
-        db.exec_driver_sql("CREATE TABLE rocwatch_trial (id INTEGER)")
+def try_writing(db: sa.Connection) -> bool:
+    """Wait and raise as real work would, and say whether the store has this release's format."""
+    is_current = check_format(db) == FORMAT
+    trials = list(_trials(db, is_current))
+    if db.dialect.name == "postgresql":
+        # In one round trip, since a daemon asks every few seconds.
+        db.exec_driver_sql("; ".join(trials))
+        if closed := db.scalar(_CLOSED_SEQUENCES):
+            raise StoreUnavailable(
+                f"The store cannot be written: grant USAGE on sequence {closed}."
+            )
+    else:
+        for statement in trials:
+            db.exec_driver_sql(statement)
     db.rollback()
+    return is_current
+
+
+def _trials(db: sa.Connection, is_current: bool) -> Iterator[str]:
+    """Statements that match no row."""
+    present = metadata.tables if is_current else sa.inspect(db).get_table_names()
+    yield "SAVEPOINT unlocked"
+    for name, table in metadata.tables.items():
+        if name in present:
+            key = db.dialect.identifier_preparer.quote(next(iter(table.primary_key)).name)
+            yield f"INSERT INTO {name} ({key}) SELECT {key} FROM {name} WHERE 1 = 0"
+            yield f"UPDATE {name} SET {key} = {key} WHERE 1 = 0"
+            yield f"DELETE FROM {name} WHERE 1 = 0"
+            # Each lock is let go before the next, so this cannot deadlock with a migration.
+            yield "ROLLBACK TO unlocked"
+    if not is_current:
+        yield "CREATE TABLE rocwatch_trial (id INTEGER)"

@@ -10,6 +10,9 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
+from monitor.errors import StoreUnavailable
+from monitor.store.database import Store
+from monitor.store.schema import outbox
 from tests.servers import require
 
 
@@ -53,6 +56,23 @@ def test_each_missing_grant_is_named(site, check, postgres_url):
     ]:
         execute(postgres_url, f"GRANT {grant} IN SCHEMA public TO {role}")
         assert fault in check(1) if fault else check(0) == ""
+
+
+@pytest.mark.parametrize("fault", ["read-only", "permission denied"])
+def test_the_daemons_check_finds_the_same_faults(postgres_url, fault):
+    Store(postgres_url).close()
+    role = f"guest_{sa.make_url(postgres_url).database}"
+    execute(postgres_url, f"CREATE ROLE {role} LOGIN")
+    for kind in ("TABLES", "SEQUENCES"):
+        execute(postgres_url, f"GRANT ALL ON ALL {kind} IN SCHEMA public TO {role}")
+    if fault == "read-only":
+        execute(postgres_url, f"ALTER ROLE {role} SET default_transaction_read_only = on")
+    else:
+        execute(postgres_url, f"REVOKE INSERT ON {outbox.name} FROM {role}")
+
+    store = Store(postgres_url.replace("postgres@", f"{role}@"))
+    with store, pytest.raises(StoreUnavailable, match=fault):
+        store.check_writable()
 
 
 def test_a_sqlite_store_is_left_as_it_was(site, check):
