@@ -156,9 +156,10 @@ class Daemon:
         name, job = monitor.name, f"monitor {monitor.name}"
         with self._lock:
             turnstile = self._turnstiles[monitor.source.url.get_secret_value()]
+        turn = turnstile.turn((monitor.source.table, monitor.source.query), name in self._failures)
         # If those ahead are stuck, it shows in them.
         note_progress(math.inf)
-        with turnstile.turn(), open_source(monitor) as source:
+        with turn, open_source(monitor) as source:
             note_progress()
             config, self._passes[name] = self.config, (monitor, source)
             began = self.health.busy_since[name] = _now()

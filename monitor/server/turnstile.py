@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 
 TOGETHER = 4
-MOST = 30
+MOST = 36
 """At two connections each, this is well within the 100 that PostgreSQL allows by default."""
+MOST_ALIKE = 30
+"""Of passes that are likely to hang together, so that they leave room for the others."""
 _SLOW_SECONDS = 0.5
 
 
@@ -19,9 +21,21 @@ class Turnstile:
         self._lock = threading.Lock()
         self._queue: deque[threading.Condition] = deque()
         self._entered_at: dict[threading.Condition, float] = {}
+        self._failing = threading.Semaphore(MOST_ALIKE)
+        self._relations: dict[Hashable, threading.Semaphore] = defaultdict(
+            lambda: threading.Semaphore(MOST_ALIKE)
+        )
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, relation: Hashable, is_failing: bool) -> Iterator[None]:
+        """Passes are alike if they read one table or query, or if their last ones failed."""
+        with self._lock:
+            same_relation = self._relations[relation]
+        with same_relation, self._failing if is_failing else nullcontext(), self._place():
+            yield
+
+    @contextmanager
+    def _place(self) -> Iterator[None]:
         ticket = threading.Condition(self._lock)
         with self._lock:
             self._queue.append(ticket)

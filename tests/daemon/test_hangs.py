@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from monitor.config.load import load_config
 from monitor.exporter import Exporter
+from monitor.notify import attempts
 from monitor.pipeline.scheduled import tidy
 from monitor.server import daemon as scheduling
 from monitor.server import jobs, turnstile
@@ -17,6 +18,7 @@ from monitor.store import migrate, schema
 from monitor.store.database import Store
 from monitor.store.leases import Leases
 from tests.daemon.test_serve import has_drift_page, live, queries_asleep
+from tests.notify.test_stuck import grow_old, heard
 from tests.receiver import MockReceiver
 from tests.servers import Relay, wait_until
 from tests.site import Site
@@ -72,6 +74,46 @@ def test_a_locked_table_stops_the_heartbeat_and_store_up_until_it_is_free(
             assert b"rocwatch_store_up 0" in exporter.render()
             assert not heartbeat
         wait_until(lambda: heartbeat and b"rocwatch_store_up 1" in exporter.render())
+
+
+@pytest.mark.parametrize("ending", ["delivered", "discarded"])
+def test_a_stuck_page_stops_the_heartbeat_until_it_is_seen_to(
+    site, heartbeat, monkeypatch, caplog, ending
+):
+    monkeypatch.setattr(scheduling, "_PASS_SECONDS", 0.5)
+    monkeypatch.setattr(attempts, "_FIRST_REFUSAL_SECONDS", 1)
+    monkeypatch.setattr(attempts, "_LONGEST_REFUSAL_SECONDS", 1)
+    site.receiver.default = 400
+    with MockReceiver() as team:
+        site.config["receivers"] += [
+            {"name": "team", "url": team.url, "match": {"metric": "undelivered"}}
+        ]
+        with running(site) as (daemon, store):
+            wait_until(lambda: site.receiver.requests and heartbeat)
+            grow_old(store)
+            await_silence(heartbeat, caplog, "A page has stayed undelivered")
+            tries = len(site.receiver.requests)
+            wait_until(lambda: team.bodies and len(site.receiver.requests) > tries + 1)
+            assert not heartbeat
+            # The pages that show the alert must stay within reach.
+            assert not daemon.why_stuck()
+
+            if ending == "delivered":
+                site.receiver.default = 200
+            else:
+                site.command("notify", "discard", "--all")
+            wait_until(lambda: heartbeat and team.bodies[1:])
+    assert heard(team) == [("firing", "undelivered"), ("resolved", "undelivered")]
+    assert has_drift_page(site) == (ending == "delivered")
+
+
+def test_a_failure_to_report_stuck_pages_stops_the_heartbeat(site, heartbeat, monkeypatch, caplog):
+    monkeypatch.setattr(scheduling, "_PASS_SECONDS", 0.5)
+    with running(site):
+        with monkeypatch.context() as patch:
+            patch.setattr("monitor.pipeline.undelivered.stuck_pages", lambda *_: 1 / 0)
+            await_silence(heartbeat, caplog, "Failing: undelivered")
+        wait_until(lambda: heartbeat)
 
 
 def test_a_stuck_pass_stops_the_heartbeat(site, heartbeat, monkeypatch, caplog):
@@ -176,20 +218,45 @@ def test_a_hundred_monitors_take_turns_at_one_database(tmp_path, postgres_url, m
         assert relay.most_clients <= 2 * turnstile.TOGETHER
 
 
-def test_however_many_hang_only_so_many_are_let_in(monkeypatch):
+@pytest.mark.parametrize(
+    ("most", "is_same_table", "is_failing"),
+    [
+        (turnstile.MOST, False, False),
+        (turnstile.MOST_ALIKE, True, False),
+        (turnstile.MOST_ALIKE, False, True),
+    ],
+)
+def test_however_many_hang_only_so_many_are_let_in(monkeypatch, most, is_same_table, is_failing):
     monkeypatch.setattr(turnstile, "_SLOW_SECONDS", 0.01)
     gate, entered = turnstile.Turnstile(), threading.Event()
 
+    def turn():
+        return gate.turn("locked" if is_same_table else object(), is_failing)
+
     def enter():
-        with gate.turn():
+        with turn():
             entered.set()
 
     with ExitStack() as hung:
-        for _ in range(turnstile.MOST):
-            hung.enter_context(gate.turn())
+        for _ in range(most):
+            hung.enter_context(turn())
         threading.Thread(target=enter).start()
         assert not entered.wait(0.2)
+        if most < turnstile.MOST:
+            hung.enter_context(gate.turn("sound", is_failing=False))
     assert entered.wait(10)
+
+
+def test_more_hung_monitors_than_may_run_hold_up_no_other_table(
+    tmp_path, postgres_url, monkeypatch
+):
+    monkeypatch.setattr(turnstile, "MOST", 3)
+    monkeypatch.setattr(turnstile, "MOST_ALIKE", 2)
+    with Site(tmp_path, postgres_url) as site:
+        sound = live(site).monitor["source"]["url"]
+        site.config["monitors"][:0] = copies(site, 6, url=sound, query=HUNG)
+        with running(site) as (daemon, _):
+            wait_until(lambda: has_drift_page(site) and len(daemon.health.busy_since) == 2)
 
 
 @pytest.mark.slow
