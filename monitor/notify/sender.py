@@ -79,7 +79,7 @@ def _attempt(receiver: Receiver, request: Request) -> Failure | None:
             failure = _exchange(receiver, request, deadline)
         except Exception as error:
             # Whatever it is, its text may quote the URL, so it must not reach a traceback.
-            failure = Failure(_network_cause(error))
+            failure = _network_failure(error)
         # An answer that the deadline cut off may look whole.
         return _TOO_SLOW if deadline.has_passed else failure
 
@@ -147,7 +147,7 @@ def _explanation(request: Request, response: urllib3.BaseHTTPResponse) -> str:
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:200]
 
 
-def _network_cause(error: BaseException) -> str:
+def _network_failure(error: BaseException) -> Failure:
     """The deepest cause, in the system's own words, which name no host."""
     through_proxy = isinstance(error, urllib3.exceptions.ProxyError)
     while deeper := error.__cause__ or error.__context__:
@@ -163,4 +163,6 @@ def _network_cause(error: BaseException) -> str:
         cause = error.strerror
     else:
         cause = f"the request failed ({type(error).__name__})"
-    return scrub(f"through the proxy: {cause}" if through_proxy else cause)
+    # A server hangs up on a body that is too large for it, or that crashes its handler.
+    hung_up = isinstance(error, HTTPException | ConnectionResetError | BrokenPipeError)
+    return Failure(scrub(f"through the proxy: {cause}" if through_proxy else cause), hung_up)

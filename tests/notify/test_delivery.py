@@ -165,6 +165,7 @@ def test_a_refusal_that_the_first_release_gave_up_is_tried_again(desk, hook):
         ("webhook", Reply(hang_up=True)),
         ("alertmanager", 500),
         ("alertmanager", 400),
+        ("alertmanager", Reply(hang_up=True)),
     ],
 )
 def test_one_bad_body_holds_up_no_other_monitor(desk, hook, kind, trouble, eager):
@@ -191,10 +192,13 @@ def test_a_body_that_cannot_be_written_holds_up_no_other_monitor(desk, monkeypat
     assert desk.statuses == ["refused", "delivered"]
 
 
-def test_a_bad_body_does_not_keep_back_its_own_monitors_next_page_for_good(desk, hook, advance):
+@pytest.mark.parametrize("trouble", [500, Reply(hang_up=True)])
+def test_a_bad_body_does_not_keep_back_its_own_monitors_next_page_for_good(
+    desk, hook, advance, trouble
+):
     chat = desk.open(alert("chat"))
     desk.tick()
-    hook.default = lambda request: 500 if b"chat" in request.body else 200
+    hook.default = lambda request: trouble if b"chat" in request.body else 200
     desk.resolve(chat)
     desk.tick()
     desk.open(alert("web"))
