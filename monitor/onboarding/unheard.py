@@ -11,6 +11,9 @@ from monitor.drift.blindness import BLIND
 from monitor.drift.bounds import setting_for
 from monitor.drift.findings import Findings, Firing, transitions
 
+# The first finds a receiver whatever the routing. The others depend on the slice.
+_NOT_PLAINLY_OVERALL = ("undelivered", "missing_slice", "label_feed")
+
 
 def unheard(
     config: Config, monitor: Monitor, slices: Sequence[Slice], now: datetime
@@ -33,14 +36,12 @@ def _possible(monitor: Monitor, slices: Sequence[Slice], now: datetime) -> Itera
     written = (*monitor.bounds, *(name for each in monitor.overrides for name in each.bounds))
     metrics = [name for name in dict.fromkeys((*HEADLINE, *written)) if name not in DATA_ALERTS]
     keys = [(slice, metric) for metric in metrics for slice in slices]
-    # `undelivered` finds a receiver whatever the routing, and a slice that goes is never overall.
-    keys += [
-        (OVERALL, name) for name in DATA_ALERTS if name not in ("undelivered", "missing_slice")
-    ]
+    keys += [(OVERALL, name) for name in DATA_ALERTS if name not in _NOT_PLAINLY_OVERALL]
     keys += [(slice, "missing_slice") for slice in slices if slice]
+    learnt = [each for each in slices if setting_for(monitor, each, "prevalence") == "learnt"]
+    keys += [(slice, "label_feed") for slice in learnt]
     findings: Findings = dict.fromkeys(keys, Firing("", ""))
     yield from transitions(monitor, {}, findings, now)
-    learnt = (each for each in slices if setting_for(monitor, each, "prevalence") == "learnt")
     mild: Findings = {(each, "prevalence"): Firing("", "", is_mild=True) for each in learnt}
     yield from transitions(monitor, {}, mild, now)
 

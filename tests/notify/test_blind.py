@@ -127,14 +127,25 @@ def test_the_daemon_raises_and_resolves_it(site):
     ("match", "monitor", "kinds"),
     [
         ({}, {}, []),
-        ({"severity": "critical"}, {}, ["data warnings: source_down"]),
-        ({"severity": "warning"}, {}, ["drift of severity critical: roc_auc", "blind for a day"]),
+        ({"severity": "critical"}, {}, ["data warnings: source_down", "warning: prevalence."]),
+        ({"severity": "critical"}, {"bounds": {"prevalence": {"max": 0.5}}}, ["data warnings"]),
+        (
+            {"severity": "warning"},
+            {},
+            ["critical: roc_auc, pr_auc, prevalence, label_feed.", "blind for a day"],
+        ),
+        (
+            {"severity": "warning"},
+            {"bounds": {"prevalence": "off"}},
+            ["critical: roc_auc, pr_auc.", "blind for a day"],
+        ),
         ({"severity": "warning"}, {"bounds": {"blind": "off"}}, ["severity critical"]),
         (
             {"severity": "critical"},
             {"alerting": {"severity": "warning"}},
-            ["drift of severity warning: roc_auc, pr_auc, prevalence", "data warnings"],
+            ["drift of severity warning: roc_auc, pr_auc, prevalence, label_feed", "data warnings"],
         ),
+        ({"slice": {}}, {}, ["label_feed in slices", "warning: prevalence in", "missing_slice"]),
         ({"slice": {}}, {"bounds": {"prevalence": "off"}}, ["roc_auc in slices", "missing_slice"]),
     ],
 )
