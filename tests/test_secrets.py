@@ -16,8 +16,10 @@ import sqlalchemy as sa
 
 from monitor import redact
 from monitor.config.expansion import expand
+from monitor.errors import InputError
 from monitor.server.logs import configure_logging
 from monitor.source.sql import SqlSource
+from monitor.source.urls import parse_url
 from tests.receiver import MockReceiver, Reply
 from tests.servers import Postgres, free_port, wait_until
 from tests.site import Site, rocwatch
@@ -223,6 +225,12 @@ def test_a_password_is_encoded_unless_it_is_already(tmp_path, monkeypatch, place
     (tmp_path / "user").write_text("u")
     url = sa.make_url(expand(f"postgresql://{place.format('${PASSWORD}')}", tmp_path))
     assert (url.password or url.query["password"]) == meant
+
+
+@pytest.mark.parametrize("nul", ["%00", "\0"])
+def test_a_nul_in_a_password_is_refused_before_it_cuts_the_address_short(nul):
+    with pytest.raises(InputError, match=r"^store holds a NUL"):
+        parse_url(f"postgresql://u:a{nul}b@h:1/d", "store")
 
 
 PASSWORDS = ["".join(ANY), "é", " Sup3r\\S3cret€Tail "]

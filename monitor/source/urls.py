@@ -20,6 +20,9 @@ def parse_url(url: str, key: str) -> URL:
     # An unescaped @ leaves the rest of the password in the host, which is looked up and shown.
     if (rest := _AFTER_PASSWORD.match(url)) and "@" in _PARAMETER.sub("", rest[1]):
         raise InputError(f"{key} has more than one @. {_ADVICE}")
+    # libpq stops reading at one, and would take its defaults for the rest, such as the port.
+    if "%00" in url or "\0" in url:
+        raise InputError(f"{key} holds a NUL character, which no database takes.")
     try:
         return make_url(url)
     except (ArgumentError, ValueError):
