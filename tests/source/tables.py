@@ -98,7 +98,7 @@ def contents(batch):
     for group in batch.groups:
         arrays = [group.scores, *group.others.values(), group.weights, group.ids, group.days]
         rows = zip(*(array.tolist() for array in arrays if array is not None), strict=True)
-        groups[group.cell, group.label] = sorted(rows, key=repr)
+        groups[group.cell, group.label, group.version] = sorted(rows, key=repr)
     return vars(batch) | {"groups": groups}
 
 

@@ -156,7 +156,7 @@ def test_a_data_frame_is_left_as_it_was_and_its_days_are_local():
     batch = batch_from_frame(
         frame, named, ["gold"], Labels(), keep_days=True, timezone="Europe/Berlin"
     )
-    assert contents(batch)["groups"] == {(("true",), "0"): [(0.1, 1), (0.2, 2), (0.3, 0)]}
+    assert contents(batch)["groups"] == {(("true",), "0", None): [(0.1, 1), (0.2, 2), (0.3, 0)]}
     assert batch.days == 3
     batch.groups[0].scores.sort()
     pd.testing.assert_frame_equal(frame, before)
