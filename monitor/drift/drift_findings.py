@@ -21,6 +21,26 @@ _OWN_EVIDENCE = 2.0
 """The standard errors by which an echo must still be off, once its cause has recovered."""
 
 
+def held_to_old_bounds(inputs: DriftInput, evaluation: Evaluation) -> Evaluation:
+    """A fault that began between a `rebaseline` and its first window was accepted by nobody.
+
+    The new baseline learns it, so it is not `ok` until it is back inside the bound that it broke.
+    """
+    verdicts, since = dict(evaluation.verdicts), inputs.baseline.applies_from
+    for (slice, metric), alert in inputs.open.items():
+        verdict, bound = _verdict(evaluation, (slice, metric)), alert.evidence.get("bound")
+        is_older = since and alert.window_start and alert.window_start < since
+        if not (is_older and verdict and verdict.state == "ok") or verdict.written or bound is None:
+            continue
+        fell = alert.evidence["judged_value"] < bound
+        if verdict.value is not None and (verdict.value < bound) == fell:
+            held = (
+                verdict._replace(lower_bound=bound) if fell else verdict._replace(upper_bound=bound)
+            )
+            verdicts[slice] = verdicts[slice] | {metric: held._replace(state="watch")}
+    return replace(evaluation, verdicts=verdicts)
+
+
 def without_stale_evidence(inputs: DriftInput, evaluation: Evaluation) -> DriftInput:
     """The windows in which a cause was firing stop counting for its echoes when it recovers."""
     calendar, since = inputs.monitor.window.calendar, {}
@@ -98,8 +118,9 @@ def _causes(
     firing: dict[AlertKey, Verdict], kept: list[AlertKey], evaluation: Evaluation
 ) -> dict[AlertKey, AlertKey]:
     causes: dict[AlertKey, AlertKey] = {}
+    # An alert that is only kept may be an echo too, and its own echoes then share its cause.
     alerting = [*firing, *kept]
-    for metric in {metric for _, metric in firing}:
+    for metric in {metric for _, metric in alerting if firing}:
         spans = {
             slice: evaluation.verdicts[slice][name].span
             for slice, name in alerting
@@ -111,7 +132,7 @@ def _causes(
     ranking = sorted(
         (slice for slice, name in alerting if name == "roc_auc"), key=len, reverse=True
     )
-    for slice, metric in firing:
+    for slice, metric in alerting:
         if metric == "pr_auc" and (slice, metric) not in causes:
             holder = next((other for other in ranking if slice.within(other)), None)
             if holder is not None:

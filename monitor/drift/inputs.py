@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Alerting(NamedTuple):
     since: datetime | None
     window_start: datetime | None
     cause: AlertKey | None
-    version: str | None
+    evidence: Mapping[str, Any]
     is_mild: bool
 
 

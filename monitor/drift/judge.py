@@ -16,7 +16,7 @@ from monitor.drift import membership
 from monitor.drift.bounds import setting_for, spelt
 from monitor.drift.comparing import with_comparisons
 from monitor.drift.data_checks import data_findings, gone_findings
-from monitor.drift.drift_findings import drift_findings, without_stale_evidence
+from monitor.drift.drift_findings import drift_findings, held_to_old_bounds, without_stale_evidence
 from monitor.drift.findings import (
     Clear,
     Findings,
@@ -81,12 +81,15 @@ def judge(
     inputs = with_comparisons(inputs)
     # Like is compared with like: ranks within a version, and scores that still get their labels.
     compared = within_versions(below_the_cuts(inputs))
-    evaluation = evaluate_versions(compared)
+    evaluation = held_to_old_bounds(compared, evaluate_versions(compared))
     if (fresh := without_stale_evidence(compared, evaluation)) is not compared:
-        evaluation = evaluate_versions(fresh)
+        evaluation = held_to_old_bounds(fresh, evaluate_versions(fresh))
 
-    found = drift_findings(compared, evaluation) | data_findings(inputs)
-    found |= selective_findings(inputs, compared)
+    found = drift_findings(compared, evaluation)
+    if compared.highest_seen and inputs.table.versions:
+        # The versions were pooled, and one's rows must not resolve what another has not mended.
+        found = {key: each for key, each in found.items() if not isinstance(each, Clear)}
+    found |= data_findings(inputs) | selective_findings(inputs, compared)
     admitted = _admitted(inputs, state, _not_outlived(state, start, found))
     pending = followed_by(state.pending, admitted)
     recovered = {
@@ -94,15 +97,7 @@ def judge(
         for key, finding in admitted.items()
         if isinstance(finding, Clear) and "recovered_in" in finding.evidence
     }
-    learnt = baseline
-    if not (
-        baseline.rule.first
-        and is_worse_version(compared, evaluation.verdicts)
-        and not inputs.ready[0]
-    ):
-        learnt = membership.learn(
-            baseline, monitor, inputs.revision, inputs.table, evaluation.verdicts
-        )
+    learnt = _learnt(inputs, compared, evaluation.verdicts)
     baselines = tuple(
         learnt if each.version == learnt.version else each for each in state.baselines
     )
@@ -121,6 +116,16 @@ def judge(
     return Judgement(state, inputs.table, evaluation.verdicts, changed)
 
 
+def _learnt(inputs: DriftInput, compared: DriftInput, verdicts: Verdicts) -> Baseline:
+    """The baseline, with this window if it is fit to join."""
+    baseline = inputs.baseline
+    is_forming = baseline.rule.first and not inputs.ready[0]
+    # A window that has lost its top would hide the edge from every later one.
+    if compared.highest_seen or (is_forming and is_worse_version(compared, verdicts)):
+        return baseline
+    return membership.learn(baseline, inputs.monitor, inputs.revision, inputs.table, verdicts)
+
+
 def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
     """The alerts that had begun by this window, and those that earlier ones of the sweep found."""
     keys = {alert.fingerprint: key for key, alert in state.open.items()}
@@ -129,22 +134,16 @@ def _alerting(state: JudgingState, window: Window) -> dict[AlertKey, Alerting]:
             alert.since,
             alert.window_start,
             keys.get(alert.cause or ""),
-            alert.evidence.get("version"),
+            alert.evidence,
             alert.severity != "critical",
         )
         for key, alert in state.open.items()
         if (alert.since or window.start) < window.end
     }
     return begun | {
-        key: Alerting(
-            finding.since,
-            finding.window_start,
-            finding.cause,
-            finding.evidence.get("version"),
-            finding.is_mild,
-        )
-        for key, finding in state.pending.items()
-        if isinstance(finding, Firing)
+        key: Alerting(found.since, found.window_start, found.cause, found.evidence, found.is_mild)
+        for key, found in state.pending.items()
+        if isinstance(found, Firing)
     }
 
 

@@ -20,16 +20,11 @@ def with_promotion(
     baselines: tuple[Baseline, ...], inputs: DriftInput, verdicts: Verdicts, findings: Findings
 ) -> tuple[Baseline, ...]:
     """The versions, with one for a new model version if this window completes its proof."""
-    end, at = (
-        inputs.revision.window.end,
-        [each.version for each in baselines].index(inputs.baseline.version) + 1,
-    )
+    end = inputs.revision.window.end
+    at = [each.version for each in baselines].index(inputs.baseline.version) + 1
     if at == len(baselines):
-        return (
-            (*baselines, _successor(inputs, verdicts))
-            if _has_proved(inputs, verdicts, findings)
-            else baselines
-        )
+        has_proved = _has_proved(inputs, verdicts, findings)
+        return (*baselines, _successor(inputs, verdicts)) if has_proved else baselines
     later = baselines[at]
     if later.applies_from != end or later.since >= end or later.rule.file:
         return baselines
@@ -49,9 +44,9 @@ def is_worse_version(inputs: DriftInput, verdicts: Verdicts) -> bool:
 
 
 def is_new_version(inputs: DriftInput, version: str | None) -> bool:
-    """Whether the baseline began under another."""
+    """Whether the baseline began under another, or before rows had a version."""
     first = (inputs.history.revisions[start].version for start in inputs.baseline.windows[:1])
-    return version is not None and next(first, None) not in (None, version)
+    return version is not None and any(each != version for each in first)
 
 
 def _least(level: float) -> float:
@@ -62,7 +57,8 @@ def _has_proved(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> b
     """Whether a new version has had the newest windows to itself, and been at least as good."""
     baseline, revisions = inputs.baseline, inputs.history.revisions
     starts, version = inputs.starts[:_PROVING_WINDOWS], inputs.revision.sole_version
-    if not (baseline.rule.first and baseline.windows and version):
+    # Its figures below a cut would lower the level, and say nothing of the top of its ranking.
+    if not (baseline.rule.first and baseline.windows and version) or inputs.highest_seen:
         return False
     is_new = is_new_version(inputs, version)
     is_alone = [revisions[start].sole_version for start in starts] == [version] * _PROVING_WINDOWS
@@ -83,11 +79,7 @@ def _has_proved(inputs: DriftInput, verdicts: Verdicts, findings: Findings) -> b
 
 
 def _successor(inputs: DriftInput, verdicts: Verdicts) -> Baseline:
-    baseline, starts, version = (
-        inputs.baseline,
-        inputs.starts[:_PROVING_WINDOWS],
-        inputs.revision.version,
-    )
+    baseline, starts = inputs.baseline, inputs.starts[:_PROVING_WINDOWS]
     labelled = inputs.recent.labelled[:, :_PROVING_WINDOWS] > 0
     members = {
         slice: tuple(sorted(s for s, has in zip(starts, row, strict=False) if has))[: baseline.size]
@@ -97,7 +89,7 @@ def _successor(inputs: DriftInput, verdicts: Verdicts) -> Baseline:
     return replace(
         baseline,
         version=baseline.version + 1,
-        reason=f"model version {version}",
+        reason=f"model version {inputs.revision.version}",
         since=starts[-1],
         applies_from=inputs.revision.window.end,
         members=members,

@@ -1,5 +1,6 @@
 """Selective labels: when the top of the ranking is lost, compare over the scores still seen."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,29 +9,36 @@ from monitor.domain.table import ResultTable
 from monitor.drift.findings import Clear, Findings, Firing
 from monitor.drift.inputs import DriftInput
 from monitor.drift.membership import windows_before
-from monitor.measures.truncation import highest_seen, truncated
+from monitor.measures.truncation import highest_seen, truncated, weight_at_top
 
 
 def find_cuts(inputs: DriftInput, start: datetime) -> dict[Slice, float]:
     """The highest score seen, for each broad slice whose ranking has lost its top."""
     history, cuts = inputs.history, {}
     table = history.tables[start]
-    if table.versions or isinstance(inputs.monitor.columns.score, dict):
+    overall = table.curves[0].get("")
+    if not (overall and table.effective_rows[0]) or isinstance(inputs.monitor.columns.score, dict):
         return {}
+    # A small slice may have none of a holdout's few heavy rows by chance, which is no edge.
+    labelled = overall.true_positives + overall.false_positives
+    heavy = weight_at_top(labelled, overall.weight / table.effective_rows[0])
     for row in table.broad_rows:
         slice, curve = table.slices[row], table.curves[row].get("")
-        baseline = [
-            history.tables[member].own_curves[slice]
-            for member in windows_before(inputs.baseline, slice, start)
-            # Another version's scores may be on another scale.
-            if history.revisions[member].version == history.revisions[start].version
-            and slice in history.tables[member].own_curves
-        ]
+        members = windows_before(inputs.baseline, slice, start)
+        curves = (history.tables[member].own_curves for member in members)
+        baseline = [each[slice] for each in curves if slice in each]
         if curve and table.effective_rows[row]:
-            highest = highest_seen(curve, curve.weight / table.effective_rows[row], baseline)
+            weight = max(curve.weight / table.effective_rows[row], heavy if row else 0)
+            highest = highest_seen(curve, weight, baseline, _is_one_model(inputs, start, members))
             if highest is not None:
                 cuts[slice] = highest
     return cuts
+
+
+def _is_one_model(inputs: DriftInput, start: datetime, members: Sequence[datetime]) -> bool:
+    """Whether the version that scored those windows scored all of this one."""
+    versions = {inputs.history.revisions[each].version for each in (start, *members)}
+    return len(versions) == 1 and not inputs.history.tables[start].versions
 
 
 def below_the_cuts(inputs: DriftInput) -> DriftInput:
@@ -48,7 +56,8 @@ def below_the_cuts(inputs: DriftInput) -> DriftInput:
             highest[slice] = lowest
 
     def cut_off(table: ResultTable) -> ResultTable:
-        results = table.results()
+        # Versions have no curves to cut, so they are pooled: an edge is found only on one scale.
+        results = (replace(each, versions={}) for each in table.results())
         return ResultTable.of(
             truncated(r, highest[r.slice]) if r.slice in highest else r for r in results
         )
@@ -66,7 +75,10 @@ def selective_findings(inputs: DriftInput, compared: DriftInput) -> Findings:
     """It takes two windows, because the top's labels may only be a little later than the rest."""
     key = OVERALL, "selective_labels"
     if not compared.highest_seen:
-        return {key: Clear()} if inputs.table.labelled[0] else {}
+        # Under another version an edge may be hidden by its scale, so to find none says nothing.
+        members = windows_before(inputs.baseline, OVERALL, inputs.start)
+        can_tell = inputs.table.labelled[0] and _is_one_model(inputs, inputs.start, members)
+        return {key: Clear()} if can_tell else {}
     cuts, earlier = find_cuts(inputs, inputs.start), inputs.starts[1:2]
     if key not in inputs.open and not (earlier and find_cuts(inputs, earlier[0])):
         return {}

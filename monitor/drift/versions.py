@@ -30,7 +30,7 @@ def evaluate_versions(inputs: DriftInput) -> Evaluation:
                 if verdict.state == "firing" and _is_worse(verdict, held):
                     evaluation.verdicts[slice][metric] = verdict._replace(version=name)
                     evaluation.moves[metric] = own.moves[metric]
-                elif alert and alert.version == name and held.state == "ok":
+                elif alert and alert.evidence.get("version") == name and held.state == "ok":
                     # The other versions' rows must not resolve what this one has not mended.
                     has_rows = slice in inputs.table.versions[name]
                     mended = verdict._replace(version=name) if has_rows else held

@@ -25,7 +25,9 @@ _FEWEST_WINDOWS = 3
 _DRIFT, _SIGMAS = 0.15, 3.0
 
 
-def highest_seen(curve: Curve, row_weight: float, baseline: Sequence[Curve]) -> float | None:
+def highest_seen(
+    curve: Curve, row_weight: float, baseline: Sequence[Curve], is_same_model: bool
+) -> float | None:
     """The highest score that still gets labels, if there is a sharp edge that the baseline lacks.
 
     A model that breaks may stop giving high scores too, but its scores thin out with no edge.
@@ -34,20 +36,35 @@ def highest_seen(curve: Curve, row_weight: float, baseline: Sequence[Curve]) -> 
     baseline = [each for each in baseline if each.positives + each.negatives]
     if not labelled[-1] or len(baseline) < _FEWEST_WINDOWS:
         return None
-    top = curve.thresholds[0]
-    if not curve.pending[-1] and any(each.thresholds[0] <= top for each in baseline):
+    lacks_rows = all(each.thresholds[0] > curve.thresholds[0] for each in baseline)
+    lacks_positives = curve.positives and labelled[_first(curve.true_positives)] > _FEWEST_ROWS
+    if not (curve.pending[-1] or lacks_rows or lacks_positives):
         return None
-    counts = np.array([counts_at(each, curve.thresholds) for each in baseline])
-    totals = np.array([[each.positives + each.negatives] for each in baseline])
-    # For each baseline window, its share of labelled rows at or above, and above, each threshold.
-    at, above = (counts[:, part, :2].sum(axis=1) / totals for part in (0, 1))
-    edge = _edge_of_labels(curve, labelled, row_weight, at.min(axis=0))
+    # By baseline window, at or above and then above each threshold, positives and then negatives.
+    counts = np.array([counts_at(each, curve.thresholds) for each in baseline])[:, :, :2]
+    totals = np.array([[[each.positives + each.negatives]] for each in baseline])
+    shares = counts.sum(axis=2) / totals
+    # Another model's scores may be on another scale, where the same cut would take other rows.
+    rows = (labelled + curve.pending) / row_weight
+    is_on_scale = is_same_model or _is_alike(rows, shares[:, 0].mean(axis=0))
+
+    edge = None
+    if is_on_scale:
+        edge = _edge_of_labels(curve, labelled, row_weight, shares[:, 0].min(axis=0))
     if edge is None:
-        edge = _edge_of_rows(labelled, row_weight, at, above)
-    positives = sum(each.positives for each in baseline)
-    if edge is None or counts[:, 1, 0, edge].sum() < _FEWEST_POSITIVES_SHARE * positives:
+        edge = _dead_stop(labelled, row_weight, shares)
+    positives = np.array([[[each.positives]] for each in baseline])
+    # Where a missing label means negative, the top's rows are all there, but none is positive.
+    if edge is None and is_on_scale and lacks_positives and positives.all():
+        edge = _dead_stop(curve.true_positives, row_weight, counts[:, :, 0] / positives)
+    if edge is None or counts[:, 1, 0, edge].sum() < _FEWEST_POSITIVES_SHARE * positives.sum():
         return None
     return float(curve.thresholds[edge])
+
+
+def weight_at_top(counts: Floats, row_weight: float) -> float:
+    """That of one of a curve's highest rows, where a holdout's are heavy."""
+    return row_weight if row_weight == 1 else max(row_weight, float(counts[_first(counts)]))
 
 
 def truncated(result: Result, highest: float) -> Result:
@@ -109,32 +126,34 @@ def _edge_of_labels(
     is_many = (top - rest) * rows[last] >= max(_FEWEST_ROWS * row_weight, 6 * chance)
     is_sharp = 1 - top < _KEPT_SHARE * (1 - rest) and near - rest < (top - rest) / 5
     # A holdout's weights make up for the rows that have no label.
-    is_short = (
-        labelled[last] / labelled[-1]
-        + 3 * np.sqrt(baseline[last] * _step(labelled, last, row_weight) / labelled[-1])
-        < _KEPT_SHARE * baseline[last]
-    )
+    unit = weight_at_top(labelled, row_weight) if labelled[last] else row_weight
+    error = np.sqrt(baseline[last] * unit / labelled[-1])
+    is_short = labelled[last] / labelled[-1] + _SIGMAS * error < _KEPT_SHARE * baseline[last]
     return last + 1 if is_many and is_sharp and is_short else None
 
 
-def _edge_of_rows(labelled: Floats, row_weight: float, at: Floats, above: Floats) -> int | None:
-    """The highest labelled point, if the scores stop dead there and are the baseline's below it."""
-    top = int((labelled > 0).argmax())
-    lost, unit = above[:, top], _step(labelled, top, row_weight)
-    if lost.mean() >= 1 or lost.min() * labelled[-1] < _FEWEST_ROWS * unit:
+def _dead_stop(counts: Floats, row_weight: float, baseline: Floats) -> int | None:
+    """The highest point with a count, if the counts stop dead there and are the baseline's below.
+
+    `baseline` has each window's shares at or above, and then above, each point.
+    """
+    top, unit = _first(counts), weight_at_top(counts, row_weight)
+    at, lost = baseline[:, 0].mean(axis=0), baseline[:, 1, top]
+    if lost.mean() >= 1 or lost.min() * counts[-1] < _FEWEST_ROWS * unit:
         return None
-    expected = (at.mean(axis=0) - lost.mean()) / (1 - lost.mean()) * labelled[-1]
-    # At every depth from the very top down, within what chance and some drift allow.
-    rows, expected = labelled[top:] / unit, expected[top:] / unit
-    is_alike = abs(expected - rows) <= _DRIFT * rows + _SIGMAS * np.sqrt(rows) + 1
-    return top if is_alike.all() else None
+    expected = (at - lost.mean()) / (1 - lost.mean())
+    return top if _is_alike(counts[top:] / unit, expected[top:]) else None
 
 
-def _step(labelled: Floats, last: int, row_weight: float) -> float:
-    """The weight of one labelled row at the top, where a holdout's are heavy."""
-    if row_weight == 1 or not labelled[last]:
-        return row_weight
-    return max(row_weight, float(labelled[(labelled > 0).argmax()]))
+def _is_alike(rows: Floats, shares: Floats) -> bool:
+    """Whether rows have those shares at every depth, within what chance and some drift allow."""
+    expected = (shares * rows[-1]).clip(0)
+    allowed = _DRIFT * rows + _SIGMAS * np.sqrt((rows + expected) / 2) + 1
+    return bool((abs(expected - rows) <= allowed).all())
+
+
+def _first(counts: Floats) -> int:
+    return int((counts > 0).argmax())
 
 
 def _restated(figure: Figure, value: float | None, share: float) -> Figure:

@@ -20,7 +20,7 @@ from monitor.store.monitors import save_generation
 from monitor.store.results import load_results
 from monitor.store.windows import append_file
 
-_AGAINST_THE_BASELINE = ("volume", "missing_slice", "no_baseline")
+_AGAINST_THE_BASELINE = ("volume", "missing_slice", "no_baseline", "selective_labels")
 
 
 def put_in_force(

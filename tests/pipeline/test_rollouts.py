@@ -151,3 +151,27 @@ def test_fault_that_a_rebaseline_accepted_does_not_page_again_from_the_weeks_bet
     site.run(days=14)
     assert site.open_alerts() == set()
     assert roc_auc_verdict(site)["state"] == "firing"
+
+
+def test_fault_that_begins_after_a_rebaseline_is_not_resolved_by_the_baseline_that_learns_it(site):
+    site.monitor["labels"] = {"delay": "14d"}
+    site.add_weeks(5, rows=4_000)
+    site.run(days=14)
+    site.command("rebaseline")
+    site.add_weeks(6, rows=4_000, roc_auc=0.72)
+    site.run(days=14)
+    assert roc_auc_verdict(site)["baseline"] < 0.75
+    assert roc_auc_verdict(site)["state"] == "watch"
+    assert (None, "roc_auc") in site.open_alerts()
+
+    site.add_week(rows=4_000, roc_auc=0.87)
+    site.run(days=14)
+    assert (None, "roc_auc") not in site.open_alerts()
+
+
+def test_first_named_version_takes_over_from_rows_that_had_none(site):
+    site.monitor["columns"]["version"] = "version"
+    site.add_weeks(4, rows=6_000, version=None)
+    site.add_weeks(5, rows=6_000, roc_auc=0.92)
+    site.run()
+    assert roc_auc_verdict(site)["baseline"] == pytest.approx(0.92, abs=0.01)

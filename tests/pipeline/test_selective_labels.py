@@ -6,6 +6,7 @@ BLOCKED = "score >= 0.3 AND {week}"
 WAYS = {
     "labels": f"UPDATE predictions SET label = NULL WHERE {BLOCKED}",
     "rows": f"DELETE FROM predictions WHERE {BLOCKED}",
+    "positives": f"UPDATE predictions SET label = 0 WHERE {BLOCKED}",
 }
 
 
@@ -60,3 +61,50 @@ def test_model_whose_high_scores_thin_out_is_not_excused(taught):
     block(taught, "UPDATE predictions SET score = score / 2 WHERE {week}", 2, roc_auc=0.75)
     assert (None, "roc_auc") in taught.open_alerts()
     assert taught.overall("--latest")[0]["verdicts"]["roc_auc"]["highest_seen"] is None
+
+
+SAID_ONCE = [[("firing", None, "selective_labels")]]
+
+
+@pytest.mark.parametrize("baseline", [{"first": 8}, {"rolling": 4}])
+def test_windows_without_their_top_join_no_baseline(site, baseline):
+    site.monitor["baseline"] = baseline
+    site.add_weeks(4, rows=6_000)
+    block(site, WAYS["labels"], 4)
+    assert site.pages() == SAID_ONCE
+
+
+def test_slice_that_a_holdout_happens_to_miss_has_not_lost_its_top(site):
+    site.sql("ALTER TABLE predictions ADD COLUMN weight REAL DEFAULT 1")
+    site.monitor["columns"]["weight"] = "weight"
+    site.add_weeks(4, rows=6_000, channels=["web"] * 3 + ["chat"])
+    for _ in range(2):
+        site.add_week(rows=6_000, channels=["web"] * 3 + ["chat"])
+        site.sql(f"UPDATE predictions SET weight = 20 WHERE {BLOCKED}")
+        site.sql(WAYS["rows"] + " AND (id % 20 > 0 OR channel = 'chat')")
+    site.run()
+    assert site.overall("--latest")[0]["verdicts"]["roc_auc"]["highest_seen"] is None
+
+
+def test_retrained_version_that_blocks_too_neither_pages_nor_becomes_the_baseline(taught):
+    taught.monitor["columns"]["version"] = "version"
+    block(taught, WAYS["labels"], 2)
+    taught.add_week(rows=6_000)
+    taught.sql("UPDATE predictions SET version = 'v2' WHERE id % 2 = 0 AND {week}")
+    taught.sql(WAYS["labels"])
+    block(taught, WAYS["labels"], 6, version="v2")
+    assert taught.pages() == SAID_ONCE
+
+
+def test_version_on_another_scale_leaves_the_warning_open_until_a_rebaseline(taught):
+    taught.monitor["columns"]["version"] = "version"
+    block(taught, WAYS["labels"], 2)
+    taught.add_week(rows=6_000, version="v2")
+    taught.sql(WAYS["labels"])
+    taught.sql("UPDATE predictions SET score = score / 3 WHERE {week}")
+    taught.run()
+    assert (None, "selective_labels") in taught.open_alerts()
+    assert taught.overall("--latest")[0]["verdicts"]["roc_auc"]["highest_seen"] is None
+
+    taught.command("rebaseline")
+    assert {alert["resolution"] for alert in taught.json("alerts", "--all")} == {"rebaselined"}
