@@ -106,6 +106,12 @@ def test_echoes_end_with_their_cause_and_never_page_after_it(seed):
     assert not any(later)
 
 
+def test_echo_that_opens_while_its_cause_is_easing_pages_nobody():
+    model = Model(World(segments=6, channels=3, rows=20_000, prevalence=0.02), 6)
+    _, paged = watched(model.week(0.2 * (8 <= week < 11), "s1") for week in range(14))
+    assert paged == [8]
+
+
 def test_weighted_holdout_stays_within_the_budget():
     pages = 0
     for seed in range(6):
