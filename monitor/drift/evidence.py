@@ -150,7 +150,7 @@ def _capped(
 
 
 def _unknown(transform: Transform, baseline: BaselineStatistics, noise: Noise) -> Floats:
-    """What to fear of a variation that has hardly been seen: twice the tolerance, shrinking fast."""
+    """What to fear of a variation that is hardly seen yet: twice the tolerance, shrinking fast."""
     tolerated = transform.tolerated(baseline.value, -1)
     tolerance = transform.forward(baseline.value) - transform.forward(tolerated)
     return np.nan_to_num((2 * tolerance) ** 2 / 3 ** noise.differences[:, None])

@@ -78,7 +78,7 @@ def add_up(
     )
 
     # Each older window against the mean of those after it. One that an alert has been open for is
-    # taken with the rest of that stretch, so that a poor window and then a lucky one are no recovery.
+    # taken with the rest of that stretch, so a poor window and then a lucky one are no recovery.
     def of_stretch(terms: Floats) -> Floats:
         back = (terms * alerting)[:, ::-1].cumsum(axis=1)[:, ::-1]
         return np.where(alerting, back, terms)[:, 1:]
