@@ -86,7 +86,8 @@ def last_recoveries(
     """Each alert's last, of those that resolved after that time."""
     ended = _find(db, alerts.c.monitor == monitor, alerts.c.resolved_at >= since)
     found = {}
-    for alert in reversed(ended):
+    # In the order of their windows: one pass may resolve several at the same instant.
+    for alert in sorted(reversed(ended), key=lambda each: each.window_start or each.opened_at):
         if start := alert.evidence.get("recovered_in"):
             found[alert.key] = Recovery(alert.since, datetime.fromisoformat(start))
         elif (
