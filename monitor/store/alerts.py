@@ -87,7 +87,7 @@ def last_recoveries(
     ended = _find(db, alerts.c.monitor == monitor, alerts.c.resolved_at >= since)
     found = {}
     # In the order of their windows: one pass may resolve several at the same instant.
-    for alert in sorted(reversed(ended), key=lambda each: each.window_start or each.opened_at):
+    for alert in sorted(ended, key=lambda each: each.window_start or each.opened_at):
         if start := alert.evidence.get("recovered_in"):
             found[alert.key] = Recovery(alert.since, datetime.fromisoformat(start))
         elif (
