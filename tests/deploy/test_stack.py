@@ -17,6 +17,7 @@ from tests.servers import wait_until
 ROOT = Path(__file__).parents[2]
 DASHBOARD = json.loads((ROOT / "deploy/grafana/rocwatch.json").read_text())
 DAY = 86_400
+pytestmark = pytest.mark.slow
 
 
 def test_the_stack_serves_the_demo_and_answers_every_dashboard_query(stack):

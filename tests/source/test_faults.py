@@ -183,3 +183,9 @@ def test_a_probe_gives_up_before_a_read_would(monkeypatch):
         source = source_at(f"mysql://127.0.0.1:{silent.getsockname()[1]}/risk")
         with pytest.raises(SourceUnavailable, match=r"a probe \(0\.1s\)"):
             source.probe()
+
+
+def test_an_option_that_the_driver_lacks_is_named():
+    url = f"mysql://reader@127.0.0.1:{free_port()}/shop?sslmode=require"
+    with pytest.raises(InputError, match=r"source\.url has an option .*'sslmode'"):
+        source_at(url).read(WEEK)

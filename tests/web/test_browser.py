@@ -67,7 +67,7 @@ def check_slider(place):
 
 def test_an_alerts_link_leads_to_the_broken_slice_and_a_working_slider(page, site):
     page.goto(f"{site.url}/alerts/{site.alert('complaints', CHAT)['id']}")
-    expect(page.locator("h1")).to_contain_text("channel=chat fell")
+    expect(page.locator("h1")).to_contain_text("channel=chat under version v2 fell")
     expect(page.locator(".chart .scatterlayer path").first).to_be_attached()
     page.get_by_role("link", name="See this slice").click()
 

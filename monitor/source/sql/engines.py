@@ -44,6 +44,12 @@ def explained(engine: Engine) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        # Drivers take a URL's options as keyword arguments.
+        if isinstance(error, TypeError) and any(
+            f"'{key}'" in str(error) for key in engine.url.query
+        ):
+            said = redact.scrub(str(error))
+            raise InputError(f"source.url has an option that its driver lacks: {said}") from None
         package = type(error).__module__.partition(".")[0]
         if package != driver and not isinstance(error, SQLAlchemyError | OSError):
             raise
