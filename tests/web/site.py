@@ -114,7 +114,13 @@ def _settings(store_url):
         "store": store_url,
         "receivers": [{"name": "oncall", "url": "http://127.0.0.1:9/never-sent"}],
         "monitors": [
-            monitor("topics", "topics", {"score": {name: name for name in "abc"}}),
+            # It has too few positives to be judged.
+            monitor(
+                "topics",
+                "topics",
+                {"score": {name: name for name in "abc"}},
+                alerting={"min_positives": 1_000},
+            ),
             monitor("unstarted", "topics", {}),
             monitor(
                 "complaints",

@@ -41,7 +41,7 @@ def listed(page):
 def test_the_overview_puts_the_worst_first_and_shows_what_is_undelivered(site):
     text = site.page("/").text
 
-    assert text.index("complaints") < text.index("unstarted") < text.index("topics")
+    assert text.index("complaints") < text.index("topics") < text.index("unstarted")
     assert "The model has got worse overall, notably for channel “chat”." in text
     assert "Next run: due since 7 Apr 2025, 06:00 UTC" in text
     assert "Waiting oncall" in text.partition("Undelivered notifications")[2]
@@ -86,7 +86,7 @@ def test_a_slice_shows_each_configured_measure(site):
     ("path", "query", "sentence"),
     [
         ("/monitor", {"name": "unstarted"}, "Nothing has been measured yet"),
-        ("/monitor", {"name": "topics", "window": "2025-03-17"}, "too early to say"),
+        ("/monitor", {"name": "topics"}, "too early to say"),
         ("/monitor", {"name": ODD_NAME, "window": EMPTY_WEEK}, "the model scored no cases"),
         (
             "/slice",
