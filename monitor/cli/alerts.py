@@ -1,6 +1,6 @@
 """`rocwatch alerts`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,6 @@ from monitor.cli.options import (
     opened,
 )
 from monitor.cli.output import emit
-
-if TYPE_CHECKING:
-    pass
 
 
 def alerts(

@@ -1,12 +1,9 @@
 """The options that steer the logs."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    pass
 
 
 class LogFormat(StrEnum):

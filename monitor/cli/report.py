@@ -1,7 +1,7 @@
 """`rocwatch report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,6 @@ from monitor.cli.options import (
     html_path,
     opened,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def report(

@@ -1,7 +1,5 @@
 """`rocwatch results`."""
 
-from typing import TYPE_CHECKING
-
 from monitor.cli import tables
 from monitor.cli.options import (
     DEFAULT_CONFIG,
@@ -24,9 +22,6 @@ from monitor.cli.selection import (
     SliceOption,
     selection_of,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 def results(

@@ -1,7 +1,6 @@
 """`rocwatch serve`."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from monitor.cli.log_options import LogFormat, LogFormatOption, LogLevel, LogLevelOption
 from monitor.cli.options import (
@@ -10,9 +9,6 @@ from monitor.cli.options import (
     read_config,
 )
 from monitor.server.logs import configure_logging
-
-if TYPE_CHECKING:
-    pass
 
 
 def serve(
