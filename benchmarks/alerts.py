@@ -76,11 +76,11 @@ def peers_alerts(baseline, results):
     Evidently: ROC-AUC more than 20% from the reference's.
     """
     nannyml, evidently = set(), set()
-    for slice, result in results.items():
-        for metric in ("roc_auc", "pr_auc"):
-            past = [week[slice].value(metric) for week in baseline if slice in week]
-            past, value = [each for each in past if each is not None], result.value(metric)
-            if value is None or len(past) < 2:
+    for metric in ("roc_auc", "pr_auc"):
+        weeks = [dict(zip(week, week.value(metric), strict=True)) for week in baseline]
+        for slice, value in zip(results, results.value(metric), strict=True):
+            past = [week[slice] for week in weeks if not np.isnan(week.get(slice, np.nan))]
+            if np.isnan(value) or len(past) < 2:
                 continue
             if abs(value - np.mean(past)) > 3 * np.std(past):
                 nannyml.add(slice)
