@@ -38,12 +38,16 @@ OVERDUE = timedelta(hours=1)
 
 @contextmanager
 def notifying(
-    config: Config, monitor: Monitor, lease: Lease, reader: Reader, retrying: bool, scheduled: bool
+    config: Config,
+    monitor: Monitor,
+    lease: Lease,
+    reader: Reader,
+    status: MonitorStatus,
+    retrying: bool,
+    scheduled: bool,
 ) -> Iterator[None]:
     """However the block ends, what it found is sent. Only a `scheduled` pass vouches for health."""
     started = time.monotonic()
-    with lease.store.read() as db:
-        status = load_status(db, monitor.name)
     is_probed = scheduled and (
         status.failing_since is not None
         or schedule.is_probe_due(monitor, status.probed_at, reader.now)

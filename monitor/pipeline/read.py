@@ -31,7 +31,8 @@ class Rows(NamedTuple):
 
 
 class Reader:
-    def __init__(self, monitor: Monitor, source: Source, now: datetime) -> None:
+    def __init__(self, monitor: Monitor, source: Source, now: datetime, is_first_try: bool) -> None:
+        """`is_first_try`: the last pass succeeded, and if this one fails another follows soon."""
         self.source, self.now, self._monitor = source, now, monitor
         self.fault: Exception | None = None
         """The first that this pass met."""
@@ -40,7 +41,7 @@ class Reader:
         """Whether the source has no rows at all."""
         self._unread: list[Window] = []
         self._newest: Window | None = None
-        self._timeouts, self._is_down = 0, False
+        self._timeouts, self._is_down, self._is_first_try = 0, False, is_first_try
 
     def expect(self, steps: Sequence[Step]) -> None:
         windows = [step.window for step in steps if step.purpose]
@@ -68,8 +69,10 @@ class Reader:
             yield
         except Exception as error:
             self.fault = self.fault or error
-            self._timeouts += isinstance(error, SourceUnavailable)
-            self._is_down = not self._answers()
+            may_pass = isinstance(error, SourceUnavailable)
+            self._timeouts += may_pass
+            # Evidence adds up in order, so one dropped connection must not leave a gap in it.
+            self._is_down = (may_pass and self._is_first_try) or not self._answers()
 
     def _answers(self) -> bool:
         """Tells a fault in one window from one in the database, the table or the config."""

@@ -17,6 +17,7 @@ from monitor.pipeline.state import MonitorState, TableCache
 from monitor.pipeline.update import Update, measured, needs_judging, with_update
 from monitor.source.protocol import Source
 from monitor.store.leases import Lease, Leases
+from monitor.store.monitors import load_status
 
 _LEASE_WAIT_SECONDS = 900
 
@@ -52,8 +53,11 @@ class Pass:
 def run_pass(job: Pass, observer: Observer | None = None) -> None:
     """Plan, read, measure, judge, commit, notify. A fault is recorded and sent, then raised."""
     monitor, lease, now, observer = job.monitor, job.lease, job.now, observer or Observer()
-    reader, cache = Reader(monitor, job.source, now), TableCache(monitor, lease.store)
-    with notifying(job.config, monitor, lease, reader, job.retrying, job.reread is None):
+    with lease.store.read() as db:
+        status = load_status(db, monitor.name)
+    reader = Reader(monitor, job.source, now, job.retrying and not status.failing_since)
+    cache = TableCache(monitor, lease.store)
+    with notifying(job.config, monitor, lease, reader, status, job.retrying, job.reread is None):
         state = follow_config(monitor, lease, reader)
         if state is None:
             return

@@ -1,12 +1,18 @@
 """What is found is sent, and a monitor that cannot see says so."""
 
 import time
+from datetime import datetime
 from unittest.mock import patch
 
 import pytest
 
+from monitor.config.load import load_config
 from monitor.errors import InputError, SourceUnavailable
+from monitor.pipeline.scheduled import serve_monitor
+from monitor.source.opening import open_source
 from monitor.source.sql.source import SqlSource
+from monitor.store.database import Store
+from monitor.store.leases import Leases
 from tests.promises.looks import ROC_AUC, crashing, reads, told, verdict
 from tests.servers import wait_until
 from tests.site import recent_monday
@@ -66,6 +72,29 @@ def test_window_that_cannot_be_read_again_hides_no_late_labels(taught, fault):
     with reads(taught, {2: fault}):
         taught.run(days=1, code=exit_code(fault))
     assert ROC_AUC in told(taught, "firing")
+
+
+def serve_once(site):
+    config = load_config(site.write_config())
+    (monitor,) = config.monitors
+    now = datetime.fromisoformat(str(site.as_of()))
+    with (
+        Store(config.store.get_secret_value()) as store,
+        Leases(store) as leases,
+        open_source(monitor) as source,
+        pytest.raises(SourceUnavailable),
+    ):
+        serve_monitor(config, monitor, leases, source, now)
+
+
+def test_daemon_tries_a_window_twice_before_it_judges_later_ones_without_it(taught):
+    taught.add_weeks(3)
+    with reads(taught, {4: FAULTS[0]}) as weeks:
+        serve_once(taught)
+        assert len(taught.overall()) == 4
+        serve_once(taught)
+    assert weeks.count(4) == 2
+    assert len(taught.overall()) == 6
 
 
 def test_source_that_is_too_slow_for_every_window_is_not_asked_for_each(taught):
