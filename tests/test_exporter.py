@@ -15,6 +15,7 @@ from monitor.domain.metrics import METRICS
 from monitor.domain.results import Figure, Result
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.table import ResultTable
 from monitor.domain.verdicts import Verdict
 from monitor.domain.windows import Calendar
 from monitor.exporter import Exporter, Health, scrape
@@ -23,7 +24,7 @@ from monitor.store import owners, schema
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.database import Store
 from monitor.store.monitors import MonitorStatus, add_generation, save_status
-from monitor.store.results import save_verdicts
+from monitor.store.verdicts import save_verdicts
 from monitor.store.windows import append_revision, list_windows, update_revision
 from tests.prometheus import promtool, series
 from tests.servers import Postgres
@@ -65,7 +66,7 @@ def add_window(store, generation, *results, week=0, number=1, verdicts=None):
     window = CALENDAR.shift(WEEK, week)
     revision = Revision(window, window.end, window.end, number)
     with store.write() as db:
-        revision_id = append_revision(db, generation, revision, results).id
+        revision_id = append_revision(db, generation, revision, ResultTable.of(results)).id
         save_verdicts(db, revision_id, verdicts or {})
     return revision_id
 

@@ -226,6 +226,7 @@ def _write_report(
     from monitor.config.measures import Measures
     from monitor.config.model import Monitor
     from monitor.domain.revisions import Revision
+    from monitor.domain.table import ResultTable
     from monitor.pipeline.backtest import scratch_store
     from monitor.store.monitors import MonitorStatus, add_generation, save_status
     from monitor.store.windows import append_revision
@@ -256,5 +257,5 @@ def _write_report(
                 db, monitor=monitor.name, fingerprint="", first_row_at=now, first_due=now
             )
             save_status(db, MonitorStatus(monitor.name, generation.id))
-            append_revision(db, generation.id, revision, results)
+            append_revision(db, generation.id, revision, ResultTable.of(results))
         write_report(store, [monitor], path, file_name=name)

@@ -1,5 +1,6 @@
 """A bounded set of exact points on one slice's ROC and PR curves."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.batch import Floats
+from monitor.domain.runs import Runs, joined
 from monitor.domain.thresholds import write_threshold
 
-_POINT = np.dtype([("counts", "<f8", 4), ("spread", "<f4", 3)])
-_GAP = np.dtype("<f4")
-_HAS_GAPS = b"g"
-"""Ends a curve whose gaps follow its points. It makes the length odd, as no other's is."""
+Singles = NDArray[np.float32]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Curve:
     """What is flagged at each threshold, from the highest to the lowest score.
 
@@ -27,10 +26,10 @@ class Curve:
     false_positives: Floats
     pending: Floats
     """Rows without a label at or above each threshold."""
-    spread: NDArray[np.float32] | None = None
+    spread: Singles | None = None
     """For each of the three counts, the share of each step that lies strictly between its two
     thresholds. The rest is tied at the lower one. None: every distinct score is a threshold."""
-    gaps: NDArray[np.float32] | None = None
+    gaps: Singles | None = None
     """How far, at least, the next lower score lies under each threshold. None: it is not known."""
 
     @property
@@ -57,23 +56,6 @@ class Curve:
             return write_threshold(threshold)
         return write_threshold(threshold, below=threshold - self.gaps.item(at[0]))
 
-    def to_bytes(self) -> bytes:
-        points = np.zeros(len(self.thresholds), dtype=_POINT)
-        points["counts"].T[:] = self.thresholds, *self.counts
-        if self.spread is not None:
-            points["spread"] = self.spread.T
-        gaps = b"" if self.gaps is None else self.gaps.astype(_GAP).tobytes() + _HAS_GAPS
-        return points.tobytes() + gaps
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Curve":
-        has_gaps = len(data) % 2
-        size = len(data) // (_POINT.itemsize + has_gaps * _GAP.itemsize)
-        points = np.frombuffer(data, _POINT, size)
-        gaps = np.frombuffer(data, _GAP, size, points.nbytes).copy() if has_gaps else None
-        thresholds, tp, fp, pending = points["counts"].T.copy()
-        return cls(thresholds, tp, fp, pending, points["spread"].T.copy(), gaps)
-
     def record(self) -> dict[str, Any]:
         """Aligned JSON arrays. The first point flags nothing, so it has no threshold."""
         tp = np.append(0.0, self.true_positives)
@@ -88,6 +70,65 @@ class Curve:
             "recall": recall,
             "precision": _shares(tp, tp + fp),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Several slices' curves end to end. A slice with no rows has an empty run."""
+
+    runs: Runs
+    thresholds: Floats
+    counts: Floats
+    spread: Singles
+    gaps: Singles | None
+    """None unless every curve has them."""
+
+    @staticmethod
+    def of(curves: Sequence[Curve]) -> "Curves":
+        thresholds = [curve.thresholds for curve in curves]
+        counts = [joined(parts) for parts in zip(*(curve.counts for curve in curves), strict=True)]
+        spread = [
+            np.zeros((3, len(curve.thresholds)), np.float32)
+            if curve.spread is None
+            else curve.spread
+            for curve in curves
+        ]
+        gaps = [curve.gaps for curve in curves if curve.gaps is not None]
+        return Curves(
+            Runs(list(map(len, thresholds))),
+            joined(thresholds),
+            np.array(counts),
+            joined(spread),
+            joined(gaps) if len(gaps) == len(curves) else None,
+        )
+
+    def __iter__(self) -> Iterator[Curve | None]:
+        thresholds, (tp, fp, pending), spread, gaps = (
+            self.thresholds,
+            self.counts,
+            self.spread,
+            self.gaps,
+        )
+        for start, stop in self.runs:
+            at = slice(start, stop)
+            own = None if gaps is None else gaps[at]
+            yield (
+                Curve(thresholds[at], tp[at], fp[at], pending[at], spread[:, at], own)
+                if stop > start
+                else None
+            )
+
+    def only(self) -> Curve:
+        (curve,) = filter(None, self)
+        return curve
+
+
+def gaps_between(thresholds: Floats, below: Floats) -> Singles:
+    """Rounded down, so that none takes in the score below."""
+    with np.errstate(over="ignore"):
+        nearest = (thresholds - below).astype(np.float32)
+    # One less in its bits is the next number down, which `nextafter` takes far longer to find.
+    return (nearest.view(np.int32) - (nearest > 0)).view(np.float32)
 
 
 def _shares(parts: Floats, wholes: Floats | float) -> list[float | None]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from monitor import limits
@@ -32,13 +32,14 @@ class Slice(tuple[tuple[str, str | None], ...]):
         return json.dumps(dict(self))
 
     @property
+    @lru_cache(maxsize=2 * limits.SLICES)  # noqa: B019
     def id(self) -> str:
         """A short, stable name that is safe in keys and URLs."""
         return hashlib.blake2b(self.to_json().encode(), digest_size=8).hexdigest()
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(column for column, _ in self)
+        return tuple([column for column, _ in self])
 
     @property
     def level(self) -> str:
@@ -58,7 +59,7 @@ class Slice(tuple[tuple[str, str | None], ...]):
 
     def sort_key(self) -> tuple[int, tuple[str, ...], list[tuple[bool, str]]]:
         """Overall first, then each column, then the cross; NULL last."""
-        return len(self), self.columns, [(value is None, value or "") for _, value in self]
+        return len(self), self.columns, value_order(value for _, value in self)
 
     def __str__(self) -> str:
         return ", ".join(f"{column}={spell(value)}" for column, value in self) or "overall"
@@ -102,8 +103,6 @@ def crosses_of(columns: Sequence[str], picked: Crosses | None) -> Crosses:
     return tuple(sorted(cross for cross in ordered if len(cross) > 1))
 
 
-def slices_of(columns: Sequence[str], cell: Cell, crosses: Crosses) -> list[Slice]:
-    """The slices that hold a cell's rows: overall, one for each column, and one for each cross."""
-    pairs = list(zip(columns, cell, strict=True))
-    crossed = [Slice(pair for pair in pairs if pair[0] in cross) for cross in crosses]
-    return [OVERALL, *(Slice([pair]) for pair in pairs), *crossed]
+def value_order(values: Iterable[str | None]) -> list[tuple[bool, str]]:
+    """A key that sorts NULL last."""
+    return [(value is None, value or "") for value in values]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import chain
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -21,7 +22,14 @@ Positions = NDArray[np.intp]
 BROAD_SHARE = 0.05
 
 _NO_FIGURE = Figure(None)
+_UNDEFINED = np.array(_NO_FIGURE[:-1], dtype=float)[:, None]
 NO_ODDS = (np.nan,) * len(ODDS_SHIFTS)
+
+
+def optional(numbers: NDArray[Any]) -> list[Any]:
+    """As Python's numbers, with None for NaN."""
+    values: list[Any] = np.where(np.isnan(numbers), np.array(None), numbers).tolist()
+    return values
 
 
 class FigureColumn(NamedTuple):
@@ -46,10 +54,40 @@ class FigureColumn(NamedTuple):
         applies = np.array([figure is not None for figure in figures], dtype=bool)
         return FigureColumn(value, low, high, variance, size, error, reason, applies)
 
+    @staticmethod
+    def by_metric(rows: Sequence[Mapping[str, Figure]]) -> "dict[str, FigureColumn]":
+        """From each slice's figures."""
+        metrics = dict.fromkeys(chain.from_iterable(rows))
+        return {name: FigureColumn.of([row.get(name) for row in rows]) for name in metrics}
+
+    @staticmethod
+    def by_slice(columns: "Mapping[str, FigureColumn]") -> list[dict[str, Figure]]:
+        """The reverse of `by_metric`."""
+        rows = zip(*(column.figures() for column in columns.values()), strict=True)
+        return [{name: f for name, f in zip(columns, row, strict=True) if f} for row in rows]
+
+    @staticmethod
+    def unless(
+        reason: NDArray[np.object_],
+        value: Floats,
+        low: Floats | float = np.nan,
+        high: Floats | float = np.nan,
+        variance: Floats | float = 0.0,
+        size: Floats | float = 0.0,
+        error: Floats | float = 0.0,
+    ) -> "FigureColumn":
+        """These numbers, but undefined where there is a reason."""
+        numbers = np.empty((6, len(value)))
+        for row, each in enumerate((value, low, high, variance, size, error)):
+            numbers[row] = each
+        numbers[:, reason.astype(bool)] = _UNDEFINED
+        return FigureColumn._make([*numbers, reason, np.ones(len(value), dtype=bool)])
+
     def figures(self, at: slice = slice(None)) -> list[Figure | None]:
-        columns = [np.where(np.isnan(each[at]), None, each[at]) for each in self[:3]]  # type: ignore[call-overload]
-        columns += [each[at] for each in self[3:]]
-        rows = zip(*(column.tolist() for column in columns), strict=True)
+        columns = [optional(each[at]) for each in self[:3]] + [
+            each[at].tolist() for each in self[3:]
+        ]
+        rows = zip(*columns, strict=True)
         return [Figure._make(row[:-1]) if row[-1] else None for row in rows]
 
 
@@ -82,7 +120,6 @@ class ResultTable(Mapping[Slice, Result]):
         counts = np.array([(r.rows, r.labelled, r.positives, r.pending) for r in each], np.int64)
         rows, labelled, positives, pending = counts.reshape(-1, 4).T
         odds = np.array([r.pr_auc_by_odds or NO_ODDS for r in each])
-        metrics = {metric: None for result in each for metric in result.figures}
         return ResultTable(
             [result.slice for result in each],
             rows,
@@ -97,12 +134,30 @@ class ResultTable(Mapping[Slice, Result]):
             [result.diagnoses for result in each],
             [result.details for result in each],
             [result.curves for result in each],
-            {name: FigureColumn.of([r.figures.get(name) for r in each]) for name in metrics},
+            FigureColumn.by_metric([result.figures for result in each]),
             {
                 name: ResultTable.of(r.versions[name] for r in each if name in r.versions)
                 for name in {name: None for result in each for name in result.versions}
             },
         )
+
+    @staticmethod
+    def joined(tables: "Sequence[ResultTable]") -> "ResultTable":
+        """Of tables that have the same metrics, and no versions."""
+        if len(tables) == 1:
+            return tables[0]
+        columns: list[Any] = [
+            np.concatenate(parts) if isinstance(parts[0], np.ndarray) else [*chain(*parts)]
+            for field in fields(ResultTable)[:-2]
+            for parts in [[getattr(table, field.name) for table in tables]]
+        ]
+        figures = {
+            name: FigureColumn._make(map(np.concatenate, zip(*parts, strict=True)))
+            for name in tables[0].figures
+            for parts in [[table.figures[name] for table in tables]]
+        }
+        columns += figures, {}
+        return ResultTable(*columns)
 
     def __iter__(self) -> Iterator[Slice]:
         return iter(self.slices)

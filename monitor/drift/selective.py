@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from monitor.domain.slices import OVERALL, Slice
-from monitor.domain.table import ResultTable
 from monitor.drift.findings import Clear, Findings, Firing
 from monitor.drift.inputs import DriftInput
 from monitor.drift.membership import windows_before
@@ -55,17 +54,13 @@ def below_the_cuts(inputs: DriftInput) -> DriftInput:
         if (lowest := min(shared, default=None)) is not None:
             highest[slice] = lowest
 
-    def cut_off(table: ResultTable) -> ResultTable:
-        # Versions have no curves to cut, so they are pooled: an edge is found only on one scale.
-        results = (replace(each, versions={}) for each in table.results())
-        return ResultTable.of(
-            truncated(r, highest[r.slice]) if r.slice in highest else r for r in results
-        )
-
     history = inputs.history
     starts = {*inputs.starts, *(start for members in inputs.members for start in members)}
-    tables = {**history.tables, **{start: cut_off(history.tables[start]) for start in starts}}
-    files = {revision: cut_off(table) for revision, table in history.files.items()}
+    tables = {
+        **history.tables,
+        **{start: truncated(history.tables[start], highest) for start in starts},
+    }
+    files = {revision: truncated(table, highest) for revision, table in history.files.items()}
     return replace(
         inputs, history=replace(history, tables=tables, files=files), highest_seen=highest
     )

@@ -11,7 +11,8 @@ from monitor.exporter.gauges import Families, Gauge, Sample
 from monitor.exporter.window import window_samples
 from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
-from monitor.store.results import load_results, load_verdicts
+from monitor.store.results import load_results
+from monitor.store.verdicts import load_verdicts
 from monitor.store.windows import list_windows
 
 HEAD = timedelta(hours=3)

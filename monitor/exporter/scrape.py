@@ -25,7 +25,8 @@ from monitor.exporter.window import Stored, latest_samples
 from monitor.store.database import Store, Transaction
 from monitor.store.monitors import load_status
 from monitor.store.previews import newest_whole_preview
-from monitor.store.results import load_results, load_verdicts
+from monitor.store.results import load_results
+from monitor.store.verdicts import load_verdicts
 from monitor.store.windows import count_held, list_windows
 from monitor.threads import SharedWork
 

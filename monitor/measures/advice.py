@@ -7,7 +7,14 @@ import numpy as np
 from monitor.config.measures import Costs, Recommend
 from monitor.domain.curves import Curve
 from monitor.domain.results import Figure
-from monitor.measures.interface import Measured, Precedent, SliceInput, SliceMeasure, WindowInput
+from monitor.measures.interface import (
+    LotMeasure,
+    Measured,
+    Precedent,
+    SliceInput,
+    WindowInput,
+    slice_by_slice,
+)
 from monitor.measures.operating import confusion_at
 from monitor.measures.pooling import counts_at
 from monitor.measures.ranking import Ranking
@@ -21,7 +28,7 @@ _STANDARD_ERRORS = 3.0
 _NAMES = ("advised_threshold", "advised_precision", "advised_recall")
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     recommend, costs = window.measures.recommend, window.measures.costs
     if not recommend:
         return None
@@ -31,7 +38,7 @@ def measure(window: WindowInput) -> SliceMeasure | None:
         figures, details = advice(rows.ranking, precedent, recommend, costs)
         return Measured(figures, details, [figures["advised_threshold"].value])
 
-    return of_slice
+    return slice_by_slice(of_slice)
 
 
 def advice(

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.domain.batch import Floats
 from monitor.domain.results import Figure
 from monitor.measures.areas import dot
-from monitor.measures.interface import Measured, SliceMeasure, WindowInput
+from monitor.measures.interface import LotMeasure, Measured, WindowInput, slice_by_slice
 from monitor.measures.intervals import normal, proportion, scaled
 from monitor.measures.ranking import Mass, Ranked, Ranking
 
@@ -20,10 +20,10 @@ _LEAST_LIKELY = float(np.finfo(np.float64).eps)
 _BLOCK = 1 << 16
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     if not window.measures.calibration:
         return None
-    return lambda rows: Measured(*calibration(rows.ranking))
+    return slice_by_slice(lambda rows: Measured(*calibration(rows.ranking)))
 
 
 def calibration(ranking: Ranking) -> tuple[dict[str, Figure], dict[str, Any]]:

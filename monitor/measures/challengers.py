@@ -1,6 +1,6 @@
 """Other models' scores on the same rows, and DeLong's paired test against the model's own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import erfc, sqrt
 from typing import Literal
@@ -8,53 +8,52 @@ from typing import Literal
 import numpy as np
 
 from monitor.domain.batch import NEGATIVE, POSITIVE, Floats, Group
-from monitor.domain.curves import Curve
 from monitor.domain.results import Figure
+from monitor.domain.table import FigureColumn
 from monitor.measures.areas import area_figures, placement_variance
-from monitor.measures.curves import curve_of
-from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
+from monitor.measures.curves import curves_of
+from monitor.measures.interface import Lot, LotMeasure, Measured, WindowInput
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranked, Ranking, ranking_of, weights_of
+from monitor.measures.rankings import Rankings
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     names = [name for group in window.batch.groups[:1] for name in group.others]
 
-    def of_slice(rows: SliceInput) -> Measured:
-        figures, curves = challenge(rows.groups, rows.ranking, rows.roc_auc, names)
-        return Measured(figures, curves=curves)
+    def of_lot(lot: Lot) -> Iterator[Measured]:
+        slices = list(zip(lot.groups, lot.rankings.each, strict=True))
+        own = [[] if ranking.lack else _placements(groups, ranking) for groups, ranking in slices]
+        return map(Measured.of, zip(*(_challenge(lot, own, name) for name in names), strict=True))
 
-    return of_slice if names else None
+    return of_lot if names else None
 
 
-def challenge(
-    groups: Sequence[Group], ranking: Ranking, roc_auc: float | None, names: Sequence[str]
-) -> tuple[dict[str, Figure], dict[str, Curve]]:
-    """Each challenger's figures and curve."""
-    figures: dict[str, Figure] = {}
-    curves = {}
-    own = [] if roc_auc is None else _placements(groups, ranking)
-    for name in names:
-        rescored = [replace(group, scores=group.others[name]) for group in groups]
-        rival = ranking_of(rescored)
-        areas = area_figures(rival)
-        gain = p_value = areas["roc_auc"]
-        if roc_auc is not None and gain.value is not None:
-            variance = _paired_variance(groups, ranking, own, _placements(rescored, rival))
-            difference = gain.value - roc_auc
+def _challenge(lot: Lot, own: Sequence[list[Floats]], name: str) -> list[Measured]:
+    """One challenger's figures and curve in each slice. `own` has the model's own placements."""
+    rescored = [[replace(g, scores=g.others[name]) for g in groups] for groups in lot.groups]
+    rivals = Rankings([ranking_of(groups) for groups in rescored])
+    areas = FigureColumn.by_slice(area_figures(rivals))
+    found = []
+    for at, curve in enumerate(curves_of(rivals)):
+        ranking, gain = lot.rankings.each[at], areas[at]["roc_auc"]
+        p_value = gain
+        if own[at] and gain.value is not None:
+            theirs = _placements(rescored[at], rivals.each[at])
+            variance = _paired_variance(lot.groups[at], ranking, own[at], theirs)
+            difference = gain.value - lot.roc_auc.item(at)
             gain = normal(difference, variance, ranking.pairs_size, lowest=-1.0, highest=1.0)
             p_value = _p_value(difference, variance)
-        figures |= {
-            f"challenger_roc_auc:{name}": areas["roc_auc"],
-            f"challenger_pr_auc:{name}": areas["pr_auc"],
+        figures = {
+            f"challenger_roc_auc:{name}": areas[at]["roc_auc"],
+            f"challenger_pr_auc:{name}": areas[at]["pr_auc"],
             f"challenger_gain:{name}": gain,
             f"challenger_p_value:{name}": p_value,
         }
-        if curve := curve_of(rival):
-            curves[name] = curve
-    return figures, curves
+        found.append(Measured(figures, curves={name: curve} if curve else {}))
+    return found
 
 
 def _p_value(difference: float, variance: float) -> Figure:
@@ -105,7 +104,7 @@ def _paired_variance(
             weights = np.concatenate([weights_of(g) for g in groups if g.label == label])
             mean = _ordered_sum(moved * weights) / ranked.mass.weight
             scatter = _ordered_sum((weights * (moved - mean)) ** 2)
-        variance += placement_variance(scatter, ranked.mass)
+        variance += placement_variance(scatter, ranked.mass.weight, ranked.mass.size)
     return variance
 
 

@@ -3,8 +3,9 @@
 They need no rows, so judging works them out again whenever the baseline changes.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 
 from monitor.config.measures import Measures
 from monitor.domain.curves import Curve
@@ -13,12 +14,15 @@ from monitor.domain.results import Figure
 from monitor.domain.slices import Slice
 from monitor.domain.table import FigureColumn, ResultTable
 from monitor.measures.estimates import estimates
+from monitor.measures.interface import Compared
 from monitor.measures.score_drift import score_drift
 
-Comparison = Callable[[Curve | None, float, Curve | None], dict[str, Figure]]
-"""From a slice's curve, its effective rows and the baseline's curve."""
+Comparison = Callable[[Sequence[Compared]], Iterable[dict[str, Figure]]]
 
-COMPARISONS: dict[str, Comparison] = {"score_drift": score_drift, "estimate": estimates}
+COMPARISONS: dict[str, Comparison] = {
+    "score_drift": lambda slices: starmap(score_drift, slices),
+    "estimate": estimates,
+}
 """By their keys under `measures`."""
 
 
@@ -40,10 +44,15 @@ def compare(table: ResultTable, baseline: Mapping[Slice, Curve], measures: Measu
     if not comparisons or (any(scored) and not any(table.curves)):
         return table
     found: list[dict[str, Figure]] = [{} for _ in table]
-    for row, slice_ in enumerate(table):
-        for comparison in comparisons if has_curves[row] else ():
-            size = float(table.effective_rows[row]) or scored[row]
-            found[row] |= comparison(table.curves[row].get(""), size, baseline.get(slice_))
-    metrics = {metric: None for figures in found for metric in figures}
-    columns = {name: FigureColumn.of([each.get(name) for each in found]) for name in metrics}
-    return replace(table, figures=table.figures | columns)
+    rows = [row for row, has_curve in enumerate(has_curves) if has_curve]
+    sizes = [
+        size or count for size, count in zip(table.effective_rows.tolist(), scored, strict=True)
+    ]
+    slices = [
+        Compared(table.curves[row].get(""), sizes[row], baseline.get(table.slices[row]))
+        for row in rows
+    ]
+    for comparison in comparisons:
+        for row, figures in zip(rows, comparison(slices), strict=True):
+            found[row] |= figures
+    return replace(table, figures=table.figures | FigureColumn.by_metric(found))

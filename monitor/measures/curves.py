@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import isnan
 
 import numpy as np
-from numpy.typing import NDArray
 
 from monitor.domain.batch import Floats
-from monitor.domain.curves import Curve
-from monitor.measures.ranking import Indices, Ranked, Ranking, run_starts
+from monitor.domain.curves import Curves, Singles, gaps_between
+from monitor.domain.runs import Indices, Runs, joined
+from monitor.measures.ranking import Ranked, Ranking, run_starts
+from monitor.measures.rankings import Rankings
+
+Marked = Sequence[float | None]
+"""Thresholds. None and NaN stand for one that is undefined."""
 
 EVERY_POINT = 256
 """A curve with at most this many distinct scores keeps them all."""
@@ -19,49 +24,50 @@ DEPTHS: Floats = np.sin(np.linspace(0, np.pi / 2, _PER_CLASS)) ** 3
 """How far down a class, from 0 to 1, its points lie."""
 
 
-def curve_of(ranking: Ranking, marked: Sequence[float] = ()) -> Curve | None:
-    """Exact points of the curve, among them what each marked threshold flags. None if empty."""
-    classes = [ranked for ranked in ranking.classes if len(ranked.scores)]
-    if not classes:
-        return None
-    ascending = _thresholds(classes, marked)
-    counts = np.zeros((3, len(ascending)))
-    above = np.zeros((3, len(ascending)))
+def curves_of(rankings: Rankings, marked: Sequence[Marked] | None = None) -> Curves:
+    """Exact points of each slice's curve, among them what each of its marked thresholds flags."""
+    chosen = list(map(_thresholds, rankings.each, marked or [()] * len(rankings)))
+    is_first, runs = run_starts(every := joined(chosen)), Runs(list(map(len, chosen)))
+    is_first[runs.firsts] = True
+    ascending, runs = every[kept := is_first.nonzero()[0]], runs.keeping(kept)
+    counts, above = np.zeros((2, 3, len(ascending)))
     below = np.full(len(ascending), -np.inf)
-    for row, ranked in enumerate(ranking.classes):
-        if len(ranked.scores):
-            starts = ranked.scores.searchsorted(ascending)
-            counts[row, ::-1] = ranked.weight_from(starts)
-            above[row, ::-1] = ranked.weight_above(ascending)
-            np.maximum(below, ranked.scores[starts - 1], out=below, where=starts > 0)
+    for row, stack in enumerate(rankings.classes):
+        if len(stack.scores):
+            starts, ends = stack.places(ascending, runs)
+            counts[row], above[row] = stack.weight_from(starts, runs), stack.weight_from(ends, runs)
+            has_lower = starts > runs.spread(stack.runs.edges[:-1])
+            np.maximum(below, np.where(has_lower, stack.scores[starts - 1], -np.inf), out=below)
+    turned = runs.spread(runs.edges[:-1] + runs.edges[1:] - 1) - np.arange(len(ascending))
+    thresholds, counts = ascending[turned] + 0.0, counts.take(turned, axis=1)
     # A bin does not say how high its scores reach.
-    gaps = None if ranking.binned else _gaps(ascending, below)[::-1]
-    return with_spread(ascending[::-1] + 0.0, counts, above, gaps)
-
-
-def _gaps(thresholds: Floats, below: Floats) -> NDArray[np.float32]:
-    """Rounded down, so that none takes in the score below."""
-    with np.errstate(over="ignore"):
-        nearest = (thresholds - below).astype(np.float32)
-    return np.nextafter(nearest, np.float32(0))
+    gaps = None if rankings.binned else gaps_between(thresholds, below[turned])
+    return with_spread(runs, thresholds, counts, above.take(turned, axis=1), gaps)
 
 
 def with_spread(
-    thresholds: Floats, counts: Floats, above: Floats, gaps: NDArray[np.float32] | None = None
-) -> Curve:
-    """A curve from each class's weight at or above, and strictly above, each threshold."""
+    runs: Runs, thresholds: Floats, counts: Floats, above: Floats, gaps: Singles | None = None
+) -> Curves:
+    """From each class's weight at or above, and strictly above, each threshold."""
     spread = np.zeros(counts.shape, dtype=np.float32)
-    spread[:, 1:] = (above[:, 1:] - counts[:, :-1]) / (counts[:, 1:] - counts[:, :-1] + 1e-300)
-    return Curve(thresholds, counts[0], counts[1], counts[2], spread, gaps)
+    for row, (at, strictly) in enumerate(zip(counts, above, strict=True)):
+        before = runs.previous(at)
+        if (between := strictly - before).any():
+            spread[row] = between / (at - before + 1e-300)
+    spread[:, runs.firsts] = 0
+    return Curves(runs, thresholds, counts, spread, gaps)
 
 
-def _thresholds(classes: Sequence[Ranked], marked: Sequence[float]) -> Floats:
-    if sum(len(ranked.scores) for ranked in classes) <= EVERY_POINT:
-        return _distinct([ranked.scores for ranked in classes])
+def _thresholds(ranking: Ranking, marked: Marked) -> Floats:
+    """Ascending, with repeats."""
+    scores = [ranking.positives.scores, ranking.negatives.scores, ranking.pending.scores]
+    if sum(map(len, scores)) <= EVERY_POINT:
+        return _sorted(scores)
+    classes = [ranked for ranked in ranking.classes if len(ranked.scores)]
     picks = [_landmarks(ranked) for ranked in classes]
-    if marked:
+    if known := [each for each in marked if each is not None and not isnan(each)]:
         for ranked in classes:
-            picks.append(ranked.scores.take(ranked.scores.searchsorted(marked), mode="clip"))
+            picks.append(ranked.scores.take(ranked.scores.searchsorted(known), mode="clip"))
     chosen = _distinct(picks)
     if len(chosen) <= EVERY_POINT and len(chosen) < sum(map(len, picks)):
         # Ties took up some picks, so there may be room for every score.
@@ -90,7 +96,12 @@ def _ranks(rows: int) -> Indices:
     return np.arange(rows - 1, rows - 1 - _PER_CLASS, -1) - skipped
 
 
-def _distinct(arrays: Sequence[Floats]) -> Floats:
+def _sorted(arrays: Sequence[Floats]) -> Floats:
     values = np.concatenate(arrays)
     values.sort()
+    return values
+
+
+def _distinct(arrays: Sequence[Floats]) -> Floats:
+    values = _sorted(arrays)
     return values[run_starts(values)]

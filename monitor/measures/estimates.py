@@ -1,25 +1,48 @@
 """ROC-AUC and PR-AUC expected from the scores alone (confidence-based performance estimation)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from monitor.domain.batch import Floats
 from monitor.domain.curves import Curve
 from monitor.domain.results import Figure
+from monitor.domain.table import FigureColumn
 from monitor.measures.areas import area_figures
+from monitor.measures.interface import Compared
 from monitor.measures.pooling import counts_at
 from monitor.measures.ranking import Ranked, Ranking
+from monitor.measures.rankings import Rankings
 
 _PARTS = np.arange(1, 8) / 8
+_AT_ONCE = 16
 
 
-def estimates(own: Curve | None, size: float, baseline: Curve | None) -> dict[str, Figure]:
+def estimates(slices: Sequence[Compared]) -> list[dict[str, Figure]]:
     """The areas if each row were positive as often as the baseline's rows with its score.
 
     The interval is where the measured value should fall, if that still holds.
     """
+    names, found = {"estimated_roc_auc": "roc_auc", "estimated_pr_auc": "pr_auc"}, []
+    for start in range(0, len(slices), _AT_ONCE):
+        expected = [_expected(*each) for each in slices[start : start + _AT_ONCE]]
+        rankings = [each for each in expected if isinstance(each, Ranking)]
+        areas = iter(FigureColumn.by_slice(area_figures(Rankings(rankings))) if rankings else ())
+        for each in expected:
+            own = next(areas) if isinstance(each, Ranking) else {}
+            found.append(
+                {
+                    name: Figure.undefined(each) if isinstance(each, str) else own[area]
+                    for name, area in names.items()
+                }
+            )
+    return found
+
+
+def _expected(own: Curve | None, size: float, baseline: Curve | None) -> Ranking | str:
+    """The ranking with each row split between the classes, or the reason that there is none."""
     if own is None or baseline is None or not (baseline.positives and baseline.negatives):
-        reason = "no_rows" if own is None else "no_baseline"
-        return dict.fromkeys(("estimated_roc_auc", "estimated_pr_auc"), Figure.undefined(reason))
+        return "no_rows" if own is None else "no_baseline"
     edges, rates = _calibrate(baseline)
     # Rows between two points of the curve are not tied, and PR-AUC would be too low if they were.
     between = np.outer(own.thresholds[1:], _PARTS) + np.outer(own.thresholds[:-1], 1 - _PARTS)
@@ -33,8 +56,7 @@ def estimates(own: Curve | None, size: float, baseline: Curve | None) -> dict[st
         for part in (weights * chances, weights * (1 - chances), weights * 0)
         for kept in [part > 0]
     )
-    areas = area_figures(Ranking(positives, negatives, pending))
-    return {"estimated_roc_auc": areas["roc_auc"], "estimated_pr_auc": areas["pr_auc"]}
+    return Ranking(positives, negatives, pending)
 
 
 def _calibrate(baseline: Curve) -> tuple[Floats, Floats]:

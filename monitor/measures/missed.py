@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
-from monitor.measures.interface import Measured, SliceMeasure, WindowInput
+from monitor.measures.interface import LotMeasure, Measured, WindowInput, slice_by_slice
 
 _SIGNS = {POSITIVE: 1.0, NEGATIVE: -1.0}
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     if not window.measures.missed_cases or window.batch.binned:
         return None
     cases = MissedCases(window.batch, window.measures.missed_cases)
-    return lambda rows: Measured(details={"missed_cases": cases.among(rows.groups)})
+    return slice_by_slice(lambda rows: Measured(details={"missed_cases": cases.among(rows.groups)}))
 
 
 class MissedCases:

@@ -6,10 +6,10 @@ from math import sqrt
 
 from monitor.domain.batch import NEGATIVE, POSITIVE, Batch, Group
 from monitor.domain.results import Figure, Result
-from monitor.measures.areas import RocArea
+from monitor.measures.areas import RocArea, add_up
 from monitor.measures.intervals import normal
 from monitor.measures.ranking import Ranking, rank
-from monitor.measures.steps import steps_of
+from monitor.measures.rankings import Rankings, in_lots
 
 _AVERAGES = (
     "roc_auc",
@@ -63,19 +63,18 @@ def averages(groups: Sequence[Group], by_class: dict[str, Result]) -> dict[str, 
 def _one_against_one(groups: Sequence[Group], names: list[str]) -> dict[tuple[str, str], Figure]:
     """For each ordered pair of classes, how well the first one's score tells them apart."""
     members = {name: [group for group in groups if group.label == name] for name in names}
-    duels = {}
+    duels: dict[tuple[str, str], Figure] = {}
     for name in names:
         ranked = {
             label: rank([replace(group, scores=group.others[name]) for group in rows])
             for label, rows in members.items()
         }
         own = ranked.pop(name)
-        for label, other in ranked.items():
-            ranking = Ranking(own, other, rank([]))
-            area = RocArea(ranking)
-            for steps in steps_of(ranking):
-                area.add(steps)
-            duels[name, label] = area.figure()
+        # One class's duels hold its rows once for each rival, so large ones are fought in turn.
+        for rivals in in_lots(ranked, (len(own.scores) + len(r.scores) for r in ranked.values())):
+            rankings = Rankings([Ranking(own, ranked[label], rank([])) for label in rivals])
+            figures = add_up(rankings, RocArea(rankings))[0].figures()
+            duels |= {(name, label): f for label, f in zip(rivals, figures, strict=True) if f}
     return duels
 
 

@@ -7,7 +7,7 @@ from monitor.domain.batch import Group
 from monitor.domain.overrides import overrides_for
 from monitor.domain.results import Figure
 from monitor.domain.slices import Slice
-from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
+from monitor.measures.interface import LotMeasure, Measured, SliceInput, WindowInput, slice_by_slice
 from monitor.measures.intervals import normal, proportion, wilson
 from monitor.measures.ranking import NOTHING, Mass, Ranking, ranking_of
 
@@ -61,7 +61,7 @@ def confusion_at(ranking: Ranking, threshold: float) -> Confusion:
     )
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     default = window.measures.threshold
     overrides = [each for each in window.overrides if each.threshold is not None]
 
@@ -78,7 +78,7 @@ def measure(window: WindowInput) -> SliceMeasure | None:
         figures = operating_figures(rows.ranking, by_threshold, window.measures)
         return Measured(figures, thresholds=list(by_threshold))
 
-    return of_slice if overrides or default is not None else None
+    return slice_by_slice(of_slice) if overrides or default is not None else None
 
 
 def operating_figures(

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.domain.curves import Curve
+from monitor.domain.curves import Curve, Curves
 from monitor.domain.results import ODDS_SHIFTS
+from monitor.domain.runs import Runs
 from monitor.measures.curves import DEPTHS, EVERY_POINT, with_spread
 
 _NEGATIVE_SCALES = np.exp(-np.array(ODDS_SHIFTS))[:, None]
@@ -35,7 +36,7 @@ def pool(curves: Sequence[Curve], weights: Sequence[float] | None = None) -> Cur
         picks = [column.searchsorted(DEPTHS * column[-1]) for column in counts]
         kept = np.unique(np.concatenate([*picks, [len(thresholds) - 1]]))
         thresholds, counts, above = thresholds[kept], counts[:, kept], above[:, kept]
-    return with_spread(thresholds.copy(), counts, above)
+    return with_spread(Runs([len(thresholds)]), thresholds.copy(), counts, above).only()
 
 
 def counts_at(curve: Curve, thresholds: Floats) -> tuple[Floats, Floats]:
@@ -73,44 +74,42 @@ def curve_pr_auc(curve: Curve) -> float | None:
     """The average precision of the curve's PR curve; None with one class."""
     if not (curve.positives and curve.negatives):
         return None
-    return min(float(_average_precisions(curve, np.ones((1, 1)))[0]), 1.0)
+    return min(float(_average_precisions(Curves.of([curve]), np.ones((1, 1)))[0, 0]), 1.0)
 
 
-def pr_auc_by_odds(curve: Curve, exact: float) -> tuple[float, ...]:
-    """PR-AUC at each of ODDS_SHIFTS, moved in log odds so that no shift gives the exact value."""
-    areas = _average_precisions(curve, _NEGATIVE_SCALES).tolist()
-    rough = areas[_UNSHIFTED]
-    if abs(exact - rough) > 1e-12 and 0 < rough < 1 and exact < 1:
+def pr_auc_by_odds(curves: Curves, exact: Floats) -> Floats:
+    """PR-AUC at each of ODDS_SHIFTS, moved in log odds so that no shift gives the exact value.
+
+    It has a row for each curve, which is NaN where there is no exact value.
+    """
+    with np.errstate(all="ignore"):
+        areas = _average_precisions(curves, _NEGATIVE_SCALES)
+        rough = areas[_UNSHIFTED]
+        is_off = (abs(exact - rough) > 1e-12) & (rough > 0) & (rough < 1) & (exact < 1)
         odds = exact * (1 - rough) / (rough * (1 - exact))
-        areas = [area * odds / (area * odds + 1 - area) for area in areas]
+        areas = np.where(is_off, areas * odds / (areas * odds + 1 - areas), areas)
     areas[_UNSHIFTED] = exact
-    return tuple([min(area, 1.0) for area in areas])
+    return np.where(exact > 0, np.minimum(areas, 1.0), np.nan).T
 
 
-def _average_precisions(curve: Curve, scales: Floats) -> Floats:
-    """Average precision with the negatives scaled by each row of `scales`."""
-    gained = curve.true_positives.copy()
-    gained[1:] -= curve.true_positives[:-1]
+def _average_precisions(curves: Curves, scales: Floats) -> Floats:
+    """Average precision with the negatives scaled by each row of `scales`. A column a curve."""
+    tp, fp, _ = curves.counts
+    gained = tp - curves.runs.previous(tp)
     steps = (gained > 0).nonzero()[0]
-    gained, tp = gained[steps], curve.true_positives[steps]
-    fp = curve.false_positives[steps]
-    if curve.spread is not None and (spread := curve.spread[0, steps]).any():
-        # Positives between two thresholds are on average halfway through the step.
-        fp = fp - (fp - curve.false_positives[steps - 1]) * spread / 2
-        tp = tp - gained * spread / 2
-    areas: Floats = (tp / (tp + scales * fp)) @ gained / curve.positives
-    return areas
+    runs, gained, spread = curves.runs.keeping(steps), gained[steps], curves.spread[0, steps]
+    # Positives between two thresholds are on average halfway through the step.
+    tp, fp = tp[steps] - gained * spread / 2, fp[steps] - (fp[steps] - fp[steps - 1]) * spread / 2
+    return runs.sums(tp / (tp + scales * fp) * gained) / runs.sums(gained)
 
 
-def score_regression(curve: Curve) -> tuple[float | None, float | None]:
+def score_regression(curves: Curves) -> tuple[Floats, Floats]:
     """The labelled rows' mean score, and the least-squares slope of the label on the score."""
-    total, scores = curve.positives + curve.negatives, curve.thresholds
-    if not total or max(abs(scores[0]), abs(scores[-1])) > _LARGEST_SCORE:
-        return None, None
-    positives, rows = curve.true_positives.copy(), curve.true_positives + curve.false_positives
-    positives[1:] -= curve.true_positives[:-1]
-    rows[1:] -= rows[:-1].copy()
-    mean = float(rows @ scores) / total
-    centred = scores - mean
-    scatter = float(rows @ centred**2)
-    return mean, float(positives @ centred) / scatter if scatter > 1e-200 else None
+    runs, scores, (tp, fp, _) = curves.runs, curves.thresholds, curves.counts
+    positives, rows = (each - runs.previous(each) for each in (tp, tp + fp))
+    with np.errstate(all="ignore"):
+        mean = runs.sums(rows * scores) / runs.sums(rows)
+        mean[runs.reduce(np.maximum, abs(scores)) > _LARGEST_SCORE] = np.nan
+        centred = scores - runs.spread(mean)
+        scatter = runs.sums(rows * centred**2)
+        return mean, np.where(scatter > 1e-200, runs.sums(positives * centred) / scatter, np.nan)

@@ -8,14 +8,15 @@ import numpy as np
 
 from monitor.domain.batch import POSITIVE, Batch, Floats, Group
 from monitor.domain.results import Figure
-from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
+from monitor.domain.runs import Indices
+from monitor.measures.interface import LotMeasure, Measured, SliceInput, WindowInput, slice_by_slice
 from monitor.measures.intervals import proportion, scaled
-from monitor.measures.ranking import Indices, Mass, Ranking, rank, run_starts
+from monitor.measures.ranking import Mass, Ranking, rank, run_starts
 
 _FIGURES = ("precision", "recall", "lift", "found", "queue_share")
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     kinds = ((window.measures.top_k, False), (window.measures.daily_capacity, True))
     queues = [Queue(window.batch, sizes, daily) for sizes, daily in kinds if sizes]
 
@@ -26,7 +27,7 @@ def measure(window: WindowInput) -> SliceMeasure | None:
             {"queues": [row for _, table in parts for row in table]},
         )
 
-    return of_slice if queues else None
+    return slice_by_slice(of_slice) if queues else None
 
 
 class Queue:

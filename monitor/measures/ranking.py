@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.batch import NEGATIVE, POSITIVE, Floats, Group
+from monitor.domain.runs import Indices
 from monitor.errors import InputError
-
-Indices = NDArray[np.intp]
 
 # Variances hold fourth powers of weights, which must stay within a double.
 _LIGHTEST, _HEAVIEST = 1e-60, 1e60
@@ -44,33 +43,38 @@ NOTHING = Mass(0.0, 0.0)
 
 
 class Ranked:
-    """One class's scores, ascending. Without weights, each row counts once."""
+    """One class's scores, ascending. Weights are above 0; without them, each row counts once."""
 
-    __slots__ = ("_squares_from", "_weight_from", "mass", "scores", "squares", "weights")
+    __slots__ = ("scores", "sums_from", "weights")
 
     def __init__(
         self, scores: Floats, weights: Floats | None = None, squares: Floats | None = None
     ) -> None:
-        self.scores, self.weights, self.squares = scores, weights, squares
-        self._weight_from = None if weights is None else _sums_from(weights)
-        self._squares_from = None if squares is None else _sums_from(squares)
-        self.mass = self.mass_from(0)
+        self.scores, self.weights = scores, weights
+        self.sums_from: tuple[Floats, Floats] | None = None
+        """The weight, and the squared weights, from each index up."""
+        if weights is not None and squares is not None:
+            self.sums_from = _sums_from(weights), _sums_from(squares)
+
+    @property
+    def mass(self) -> Mass:
+        return self.mass_from(0)
 
     def weight_from(self, index: Indices) -> Floats:
         """The weight of the rows from each index up."""
-        if self._weight_from is None:
-            return np.subtract(len(self.scores), index, dtype=np.float64)
-        return self._weight_from[index]
+        if self.sums_from:
+            return self.sums_from[0][index]
+        return np.subtract(len(self.scores), index, dtype=np.float64)
 
     def squares_from(self, index: Indices) -> Floats:
         """The squared weights of the rows from each index up."""
-        return self.weight_from(index) if self._squares_from is None else self._squares_from[index]
+        return self.sums_from[1][index] if self.sums_from else self.weight_from(index)
 
     def mass_from(self, index: int) -> Mass:
-        if self._weight_from is None or self._squares_from is None:
-            rows = float(len(self.scores) - index)
-            return Mass(rows, rows)
-        return Mass(float(self._weight_from[index]), float(self._squares_from[index]))
+        if self.sums_from:
+            return Mass(self.sums_from[0].item(index), self.sums_from[1].item(index))
+        rows = float(len(self.scores) - index)
+        return Mass(rows, rows)
 
     def flagged(self, threshold: float) -> Mass:
         """The rows at or above a threshold."""
@@ -79,8 +83,8 @@ class Ranked:
     def top(self, weight: float) -> int:
         """Where the highest rows that hold this weight start, taking whole ties."""
         start = len(self.scores) - int(weight)
-        if self._weight_from is not None:
-            start = len(self.scores) - int(self._weight_from[::-1].searchsorted(weight))
+        if self.sums_from:
+            start = len(self.scores) - int(self.sums_from[0][::-1].searchsorted(weight))
         return int(self.scores.searchsorted(self.scores[start])) if start > 0 else 0
 
     def weight_at(self, thresholds: Floats) -> Floats:
@@ -119,11 +123,10 @@ class Ranking:
     @property
     def lack(self) -> str | None:
         """Why there is no curve, or None if both classes are here."""
-        if self.positives.mass.weight and self.negatives.mass.weight:
-            return None
-        if self.labelled.weight:
-            return "one_class"
-        return "no_labels" if self.pending.mass.weight else "no_rows"
+        positives, negatives = len(self.positives.scores), len(self.negatives.scores)
+        if positives or negatives:
+            return None if positives and negatives else "one_class"
+        return "no_labels" if len(self.pending.scores) else "no_rows"
 
 
 def ranking_of(groups: Sequence[Group], binned: bool = False) -> Ranking:

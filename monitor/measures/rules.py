@@ -1,16 +1,17 @@
 """The rules by which a threshold is recommended."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from monitor.config.measures import Costs, Recommend, Rule
 from monitor.domain.batch import Floats
 from monitor.domain.results import Figure
-from monitor.measures.interface import Measured, SliceInput, SliceMeasure, WindowInput
+from monitor.measures.interface import Lot, LotMeasure, Measured, WindowInput
 from monitor.measures.operating import confusion_at
-from monitor.measures.ranking import Ranking
+from monitor.measures.rankings import Rankings
 from monitor.measures.steps import steps_of
 
 TARGETS = ("recall", "precision", "fpr")
@@ -70,42 +71,50 @@ class Goal:
         return Figure(threshold)
 
 
-def measure(window: WindowInput) -> SliceMeasure | None:
+def measure(window: WindowInput) -> LotMeasure | None:
     recommend, costs = window.measures.recommend, window.measures.costs
     if not recommend:
         return None
 
-    def of_slice(rows: SliceInput) -> Measured:
-        figures, details = recommended(rows.ranking, recommend, costs)
-        return Measured(figures, details, [figure.value for figure in figures.values()])
+    def of_lot(lot: Lot) -> Iterator[Measured]:
+        chosen = _chosen(lot.rankings, recommend, costs)
+        for ranking, thresholds in zip(lot.rankings.each, chosen, strict=True):
+            table = [
+                {"rule": rule, "threshold": value} | confusion_at(ranking, value).record(costs)
+                for rule, figure in thresholds.items()
+                if (value := figure.value) is not None
+            ]
+            yield Measured(
+                {f"recommended_threshold:{rule}": figure for rule, figure in thresholds.items()},
+                {"recommendations": table},
+                [figure.value for figure in thresholds.values()],
+            )
 
-    return of_slice
+    return of_lot
 
 
-def recommended(
-    ranking: Ranking, recommend: Recommend, costs: Costs | None
-) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """Each configured rule's threshold, and a table of what each flags."""
+def _chosen(
+    rankings: Rankings, recommend: Recommend, costs: Costs | None
+) -> Iterator[dict[Rule, Figure]]:
+    """For each slice, each configured rule's threshold."""
     settings = {"cost": costs} | {target: getattr(recommend, target) for target in TARGETS}
-    rules = [rule for rule in get_args(Rule) if settings.get(rule, True)]
-    if reason := ranking.lack:
-        chosen = dict.fromkeys(rules, Figure.undefined(reason))
-    else:
-        totals = ranking.positives.mass.weight, ranking.negatives.mass.weight
-        goals = [Goal(rule, recommend, costs, *totals) for rule in rules]
-        # No rule gains by flagging only more negatives, so the positives' scores are enough.
-        blocks = [
-            [goal.best(steps.scores, steps.tp.at, steps.fp.at) for goal in goals]
-            for steps in steps_of(ranking)
+    rules: list[Rule] = [rule for rule in get_args(Rule) if settings.get(rule, True)]
+    goals = [
+        [
+            Goal(rule, recommend, costs, each.positives.mass.weight, each.negatives.mass.weight)
+            for rule in rules
         ]
-        chosen = {
-            goal.rule: goal.threshold(max(bests))
-            for goal, bests in zip(goals, zip(*blocks, strict=True), strict=True)
-        }
-    table = [
-        {"rule": rule, "threshold": threshold} | confusion_at(ranking, threshold).record(costs)
-        for rule, figure in chosen.items()
-        if (threshold := figure.value) is not None
+        if not each.lack
+        else []
+        for each in rankings.each
     ]
-    figures = {f"recommended_threshold:{rule}": figure for rule, figure in chosen.items()}
-    return figures, {"recommendations": table}
+    blocks: list[list[list[tuple[float, float]]]] = [[] for _ in goals]
+    # No rule gains by flagging only more negatives, so the positives' scores are enough.
+    for runs, scores, tp, fp in steps_of(rankings):
+        for own, found, (start, stop) in zip(goals, blocks, runs, strict=True):
+            counts = scores[start:stop], tp.at[start:stop], fp.at[start:stop]
+            found.append([goal.best(*counts) for goal in own])
+    for lack, own, found in zip(rankings.lack, goals, blocks, strict=True):
+        bests = zip(own, map(max, zip(*found, strict=True)), strict=True)
+        undefined = dict.fromkeys(rules, Figure(None, reason=lack))
+        yield undefined | {goal.rule: goal.threshold(best) for goal, best in bests}

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.measures.ranking import Indices, Ranked, Ranking, run_starts
+from monitor.domain.runs import Indices, Runs
+from monitor.measures.ranking import run_starts
+from monitor.measures.rankings import ROWS_AT_ONCE, Rankings, Stack
 
-# Blocks keep the table in the processor's cache, and its memory flat.
-_BLOCK = 1 << 14
+# Blocks keep a large slice's table in the processor's cache, and its memory flat.
+_BLOCK = ROWS_AT_ONCE
 
 
 class Side(NamedTuple):
@@ -22,6 +24,8 @@ class Side(NamedTuple):
 
 
 class Steps(NamedTuple):
+    runs: Runs
+    """A run for each slice."""
     scores: Floats
     tp: Side
     """The positives."""
@@ -29,41 +33,29 @@ class Steps(NamedTuple):
     """The negatives."""
 
 
-def steps_of(ranking: Ranking) -> Iterator[Steps]:
-    """The table in blocks, from the lowest score to the highest."""
-    positives, negatives = ranking.positives.scores, ranking.negatives.scores
-    start = 0
-    while start < len(positives):
-        block = positives[start : start + _BLOCK]
-        stop = int(positives.searchsorted(block[-1], "right"))
-        firsts = run_starts(block).nonzero()[0]
-        scores = block[firsts]
-        edges = np.empty(len(firsts) + 1, dtype=np.intp)
-        edges[:-1], edges[-1] = firsts + start, stop
+def steps_of(rankings: Rankings) -> Iterator[Steps]:
+    """The table in blocks, from the lowest score to the highest. Several slices make one block."""
+    positives, negatives = rankings.positives, rankings.negatives
+    start, end = 0, len(positives.scores)
+    while start < end:
+        stop = end
+        if len(rankings) == 1 and end - start > _BLOCK:
+            stop = int(positives.scores.searchsorted(positives.scores[start + _BLOCK], "right"))
+        is_first = run_starts(positives.scores[start:stop])
+        is_first[positives.runs.firsts] = True
+        edges = np.append(is_first.nonzero()[0] + start, stop)
+        runs, scores = positives.runs.keeping(edges[:-1]), positives.scores[edges[:-1]]
         yield Steps(
+            runs,
             scores,
-            _side(ranking.positives, edges[:-1], edges[1:]),
-            _side(ranking.negatives, *_places(negatives, scores)),
+            _side(positives, runs, edges[:-1], edges[1:]),
+            _side(negatives, runs, *negatives.places(scores, runs)),
         )
         start = stop
 
 
-def _places(ordered: Floats, scores: Floats) -> tuple[Indices, Indices]:
-    """Where each ascending score's ties start and end among the ordered values."""
-    if len(scores) < 256:
-        return ordered.searchsorted(scores), ordered.searchsorted(scores, "right")
-    first, last = ordered.searchsorted(scores[0]), ordered.searchsorted(scores[-1], "right")
-    nearby = ordered[first:last]
-    starts = nearby.searchsorted(scores)
-    ends = starts.copy()
-    if len(nearby):
-        tied = (nearby.take(starts, mode="clip") == scores).nonzero()[0]
-        ends[tied] = nearby.searchsorted(scores[tied], "right")
-    return starts + first, ends + first
-
-
-def _side(ranked: Ranked, starts: Indices, ends: Indices) -> Side:
-    at, above = ranked.weight_from(starts), ranked.weight_from(ends)
-    if ranked.weights is None:
+def _side(stack: Stack, runs: Runs, starts: Indices, ends: Indices) -> Side:
+    at, above = stack.weight_from(starts, runs), stack.weight_from(ends, runs)
+    if not stack.is_weighted:
         return Side(at, above, at, above)
-    return Side(at, above, ranked.squares_from(starts), ranked.squares_from(ends))
+    return Side(at, above, stack.squares_from(starts, runs), stack.squares_from(ends, runs))

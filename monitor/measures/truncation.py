@@ -1,13 +1,15 @@
 """Where a ranking has lost its top, as when flagged rows are blocked, and its figures below."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.domain.curves import Curve
+from monitor.domain.curves import Curve, Curves
 from monitor.domain.results import Figure, Result
+from monitor.domain.slices import Slice
+from monitor.domain.table import ResultTable
 from monitor.measures.pooling import (
     counts_at,
     curve_pr_auc,
@@ -72,16 +74,33 @@ def weight_at_top(counts: Floats, row_weight: float) -> float:
     return row_weight if row_weight == 1 else max(row_weight, float(counts[_first(counts)]))
 
 
-def truncated(result: Result, highest: float) -> Result:
-    """The counts and headline figures of the rows that score no more than that."""
+def truncated(table: ResultTable, highest: Mapping[Slice, float]) -> ResultTable:
+    """With the counts and headline figures of the rows that score no more than their slice's limit.
+
+    Versions have no curves to cut, so they are pooled: an edge is found only on one scale.
+    """
+    parts = [
+        _below(result, highest[result.slice]) if result.slice in highest else (result, None)
+        for result in replace(table, versions={}).results()
+    ]
+    table = ResultTable.of(result for result, _ in parts)
+    if cut := {row: curve for row, (_, curve) in enumerate(parts) if curve}:
+        rows, curves = list(cut), Curves.of([*cut.values()])
+        table.pr_auc_by_odds[rows] = pr_auc_by_odds(curves, table.value("pr_auc")[rows])
+        table.mean_score[rows], table.score_slope[rows] = score_regression(curves)
+    return table
+
+
+def _below(result: Result, highest: float) -> tuple[Result, Curve | None]:
+    """With what is left of its curve, if some of it is lost."""
     if not (whole := result.curves.get("")):
-        return replace(result, figures={})
+        return replace(result, figures={}), None
     kept = whole.thresholds <= highest
     lost = counts_at(whole, np.array([highest]))[1][:, 0]
     if not lost.any():
-        return result
+        return result, None
     if not kept.any():
-        return replace(result, rows=0, labelled=0, positives=0, pending=0, figures={})
+        return replace(result, rows=0, labelled=0, positives=0, pending=0, figures={}), None
     tp, fp, pending = (
         (each[kept] - gone).clip(0) for each, gone in zip(whole.counts, lost, strict=True)
     )
@@ -97,7 +116,6 @@ def truncated(result: Result, highest: float) -> Result:
     }
     labelled_rows = round(result.labelled * labelled_share)
     pending_rows = round(result.pending * _share(float(pending[-1]), float(whole.pending[-1])))
-    mean_score, score_slope = score_regression(curve)
     return replace(
         result,
         rows=labelled_rows + pending_rows + sum(result.excluded.values()),
@@ -106,10 +124,7 @@ def truncated(result: Result, highest: float) -> Result:
         pending=pending_rows,
         figures=result.figures
         | {name: _restated(result.figures[name], *values[name]) for name in values},
-        pr_auc_by_odds=pr_auc_by_odds(curve, pr_auc) if pr_auc else (),
-        mean_score=mean_score,
-        score_slope=score_slope,
-    )
+    ), curve
 
 
 def _edge_of_labels(

@@ -8,20 +8,19 @@ from dataclasses import replace
 from monitor import limits
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
-from monitor.domain.batch import Batch, Group
+from monitor.domain.batch import Batch
 from monitor.domain.results import Result
-from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, crosses_of, slices_of, spell
+from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, spell
 from monitor.domain.table import ResultTable
 from monitor.errors import InputError
 from monitor.measures.binary import Measurer
 from monitor.measures.interface import Precedent, WindowInput
+from monitor.measures.members import Members, members_of
 from monitor.measures.multiclass import against_the_rest, averages
+from monitor.measures.rankings import in_lots
 
-Members = dict[Slice, list[Group]]
-
-# NumPy frees the interpreter while it sorts. On smaller slices, threads only queue for it.
+# NumPy frees the interpreter while it sorts. On smaller batches, threads only queue for it.
 _THREADED_BATCH = 500_000
-_THREADED_SLICE = 30_000
 
 
 def measure(
@@ -36,12 +35,12 @@ def measure(
     """
     groups = sorted(batch.groups, key=lambda group: repr((group.cell, group.label, group.version)))
     batch = replace(batch, groups=groups)
-    results = _results(batch, measures, overrides, precedents)
     of_ranks = Measures(at_prevalence=measures.at_prevalence, max_fpr=measures.max_fpr)
+    versions = {}
     for name, own in _by_version(batch).items():
-        for slice_, result in _results(own, of_ranks, (), {}).items():
-            results[slice_].versions[name] = replace(result, curves={})
-    return ResultTable.of(results.values())
+        table = _table(own, of_ranks, (), {})
+        versions[name] = replace(table, curves=[{} for _ in table])
+    return replace(_table(batch, measures, overrides, precedents), versions=versions)
 
 
 def _by_version(batch: Batch) -> dict[str, Batch]:
@@ -68,70 +67,47 @@ def _by_version(batch: Batch) -> dict[str, Batch]:
     }
 
 
-def _results(
+def _table(
     batch: Batch,
     measures: Measures,
     overrides: Sequence[Override],
     precedents: Mapping[Slice, Precedent],
-) -> dict[Slice, Result]:
+) -> ResultTable:
+    members = members_of(batch)
     if not batch.classes:
         window = WindowInput(batch, measures, overrides, precedents, OVERALL)
-        return _binary(window)
-    members, _ = _slices(batch)
+        return _by_lot(members, Measurer(window).table)
     _check_classes(batch, len(members))
-    by_class = {}
+    by_class, results = {}, []
     for name in batch.classes:
         binary, suffix = against_the_rest(batch, name), Slice([(CLASS_COLUMN, name)])
-        by_class[name] = _binary(WindowInput(binary, measures, overrides, precedents, suffix))
+        measurer = Measurer(WindowInput(binary, measures, overrides, precedents, suffix))
+        own = _by_lot(members_of(binary), measurer.table).results()
+        by_class[name] = {each.slice: result for each, result in zip(members, own, strict=True)}
+        results += own
 
-    def averaged(slice_: Slice) -> Result:
-        parts = {name: results[slice_] for name, results in by_class.items()}
-        some = parts[batch.classes[0]]
-        figures = averages(members[slice_], parts)
+    def averaged(each: Members) -> Result:
+        parts = {name: own[each.slice] for name, own in by_class.items()}
+        some, figures = parts[batch.classes[0]], averages(each.groups, parts)
         # Each labelled row is a positive of one class.
-        return Result(
-            slice_, some.rows, some.labelled, some.labelled, figures, some.pending, some.excluded
-        )
+        counts = some.rows, some.labelled, some.labelled
+        return Result(each.slice, *counts, figures, some.pending, some.excluded)
 
-    results = _each(members, averaged)
-    results |= {result.slice: result for part in by_class.values() for result in part.values()}
-    return {slice_: results[slice_] for slice_ in sorted(results, key=Slice.sort_key)}
+    results += _by_lot(members, lambda lot: ResultTable.of(map(averaged, lot))).results()
+    return ResultTable.of(sorted(results, key=lambda result: result.slice.sort_key()))
 
 
-def _binary(window: WindowInput) -> dict[Slice, Result]:
-    measurer, (members, excluded) = Measurer(window), _slices(window.batch)
-    return _each(members, lambda s: measurer.result(s, members[s], excluded.get(s, {})))
-
-
-def _slices(batch: Batch) -> tuple[Members, dict[Slice, Counter[str]]]:
-    """Each slice's groups, and its excluded rows by reason."""
-    cells = {group.cell for group in batch.groups} | batch.excluded.keys()
-    crosses = crosses_of(batch.columns, batch.crosses)
-    holders = {cell: slices_of(batch.columns, cell, crosses) for cell in cells}
-    order = sorted({OVERALL}.union(*holders.values()), key=Slice.sort_key)
-    members: Members = {slice_: [] for slice_ in order}
-    for group in batch.groups:
-        for slice_ in holders[group.cell]:
-            members[slice_].append(group)
-    excluded: dict[Slice, Counter[str]] = {}
-    for cell, reasons in batch.excluded.items():
-        for slice_ in holders[cell]:
-            excluded.setdefault(slice_, Counter()).update(reasons)
-    return members, excluded
-
-
-def _each(members: Members, result_of: Callable[[Slice], Result]) -> dict[Slice, Result]:
-    """Two threads at most, since each holds a sorted copy of its slice."""
-    done: dict[Slice, Result] = {}
-    if _length(members[OVERALL]) >= _THREADED_BATCH:
-        large = [slice_ for slice_ in members if _length(members[slice_]) >= _THREADED_SLICE]
+def _by_lot(
+    members: list[Members], table_of: Callable[[list[Members]], ResultTable]
+) -> ResultTable:
+    """Two threads at most, since each holds a sorted copy of its slices."""
+    lots = list(in_lots(members, (each.length for each in members)))
+    done: dict[int, ResultTable] = {}
+    if members[0].length >= _THREADED_BATCH:
+        large = {at: lot for at, lot in enumerate(lots) if len(lot) == 1}
         with ThreadPoolExecutor(2, thread_name_prefix="measure") as threads:
-            done = dict(zip(large, threads.map(result_of, large), strict=True))
-    return {slice_: done.get(slice_) or result_of(slice_) for slice_ in members}
-
-
-def _length(groups: Sequence[Group]) -> int:
-    return sum(len(group.scores) for group in groups)
+            done = dict(zip(large, threads.map(table_of, large.values()), strict=True))
+    return ResultTable.joined([done.get(at) or table_of(lot) for at, lot in enumerate(lots)])
 
 
 def _check_classes(batch: Batch, slices: int) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from monitor.config.judging import BaselineRule
 from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline
+from monitor.domain.table import ResultTable
 from monitor.drift.findings import Clear, transitions
 from monitor.drift.membership import start_baseline
 from monitor.errors import InputError
@@ -68,5 +69,5 @@ def with_file(
             return baseline
     results = results or baseline_results(monitor, path)
     with lease.write() as db:
-        file = append_file(db, state.generation.id, list(results.values()), now)
+        file = append_file(db, state.generation.id, ResultTable.of(results.values()), now)
     return replace(baseline, file_revision=file, file_settings=settings)

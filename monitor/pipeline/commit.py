@@ -17,7 +17,8 @@ from monitor.store.baselines import save_baseline
 from monitor.store.database import Transaction
 from monitor.store.leases import Lease
 from monitor.store.monitors import save_generation
-from monitor.store.results import replace_results, save_figures, save_verdicts
+from monitor.store.result_rows import replace_results, save_figures
+from monitor.store.verdicts import save_verdicts
 from monitor.store.windows import append_revision, update_revision
 
 log = logging.getLogger(__name__)
@@ -71,13 +72,13 @@ def _save_window(
     judgement: Judgement | None,
 ) -> Revision:
     if judgement and not revision.id:
-        revision = append_revision(db, generation_id, revision, judgement.table.results())
+        revision = append_revision(db, generation_id, revision, judgement.table)
     else:
         update_revision(db, generation_id, revision)
         if judgement and update and update.table:
-            replace_results(db, revision.id, judgement.table.results())
+            replace_results(db, revision.id, judgement.table)
         elif judgement and (metrics := compared_metrics(monitor.measures)):
-            save_figures(db, revision.id, judgement.table.results(), metrics)
+            save_figures(db, revision.id, judgement.table, metrics)
     if judgement:
         save_verdicts(db, revision.id, judgement.verdicts)
     return revision

@@ -67,7 +67,7 @@ def preview_windows(
         found = judge_preview(monitor, history, state.judging, start, now)
         preview = Preview(history.revisions[start], judged_with)
         with job.lease.write() as db:
-            saved = save_preview(db, generation.id, preview, found.table.results(), found.verdicts)
+            saved = save_preview(db, generation.id, preview, found.table, found.verdicts)
             save_alerts(db, found.alerts)
         state = replace(state, revisions={**state.revisions, start: saved}, judging=found.state)
         cache.keep(start, found.table)

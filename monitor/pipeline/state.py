@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.config.model import Monitor
 from monitor.domain.baselines import Baseline, baseline_for
+from monitor.domain.curves import Curves
 from monitor.domain.metrics import METRICS, family
 from monitor.domain.revisions import MeasureSettings, Revision
 from monitor.domain.slices import CLASS_COLUMN, Slice
@@ -161,9 +162,10 @@ class TableCache:
             curves = load_curves(db, revision_id, wanted) if need.curves else {}
         table = replace(table, curves=[curves.get(each, {}) for each in table])
         # Format 0001 did not keep these.
-        for row in np.flatnonzero(np.isnan(table.mean_score)).tolist() if curves else ():
-            if curve := table.curves[row].get(""):
-                table.mean_score[row], table.score_slope[row] = score_regression(curve)
+        rows = np.flatnonzero(np.isnan(table.mean_score)).tolist() if curves else []
+        if own := {row: curve for row in rows if (curve := table.curves[row].get(""))}:
+            regression = score_regression(Curves.of([*own.values()]))
+            table.mean_score[[*own]], table.score_slope[[*own]] = regression
         return table
 
     def _means_the_same(self, metric: str, settings: MeasureSettings) -> bool:

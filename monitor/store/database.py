@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
@@ -22,11 +22,13 @@ from monitor.store.rights import try_writing
 from monitor.store.schema import monitors
 from monitor.threads import note_progress
 
-# Several times as fast as the standard library, which shows with thousands of slices.
-_JSON: dict[str, Any] = {
-    "json_serializer": lambda value: to_json(value, ensure_ascii=True).decode(),
-    "json_deserializer": from_json,
-}
+
+def json_text(value: Any) -> str:
+    # Several times as fast as the standard library, which shows with thousands of slices.
+    return to_json(value, ensure_ascii=True).decode()
+
+
+_JSON: dict[str, Any] = {"json_serializer": json_text, "json_deserializer": from_json}
 
 
 class Limits(NamedTuple):
@@ -153,6 +155,14 @@ def upsert(db: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]
         db.execute(
             statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows
         )
+
+
+def insert_rows(db: sa.Connection, table: sa.Table, **columns: Iterable[Any]) -> None:
+    """Straight through the driver, which is far faster for thousands. JSON must be text already."""
+    names = ", ".join(map(db.dialect.identifier_preparer.quote, columns))
+    marks = ", ".join(["?" if db.dialect.name == "sqlite" else "%s"] * len(columns))
+    if rows := list(zip(*columns.values(), strict=True)):
+        db.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
 
 
 def batches(keys: Sequence[Any]) -> Iterator[Sequence[Any]]:

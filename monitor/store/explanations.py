@@ -26,7 +26,8 @@ from monitor.store.baselines import load_baselines
 from monitor.store.binned_rows import load_binned
 from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
-from monitor.store.results import load_curves, load_results, load_verdicts
+from monitor.store.results import load_curves, load_results
+from monitor.store.verdicts import load_verdicts
 from monitor.store.windows import list_windows
 
 BASELINE_WINDOWS = 12

@@ -5,15 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
 from monitor.domain.metrics import HEADLINE
 from monitor.domain.results import Result
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict
-from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
+from monitor.store.results import RESULT_COLUMNS, same_result, to_result
 from monitor.store.schema import results, verdicts
+from monitor.store.verdicts import VERDICT_COLUMNS, to_verdicts
 
 
 class Point(NamedTuple):
@@ -43,13 +43,13 @@ def slice_history(
     """These slices in these revisions, oldest first. A slice that is in none is left out."""
     by_id = {each.id: each for each in stored}
     query = (
-        sa.select(results.c.revision_id, verdicts.c.body, *RESULT_COLUMNS)
+        sa.select(results.c.revision_id, *VERDICT_COLUMNS, *RESULT_COLUMNS)
         .outerjoin_from(results, verdicts, same_result(verdicts))
         .where(results.c.revision_id.in_(by_id), results.c.slice_id.in_(slice_ids))
     )
     history: dict[Slice, list[Point]] = {}
-    for revision_id, judged, *columns in db.execute(query):
-        point = Point(by_id[revision_id], to_result(*columns), to_verdicts(judged))
+    for revision_id, judged, numbers, *columns in db.execute(query):
+        point = Point(by_id[revision_id], to_result(*columns), to_verdicts(judged, numbers))
         history.setdefault(point.result.slice, []).append(point)
     for points in history.values():
         points.sort(key=lambda point: (point.stored.window, point.stored.number))
@@ -76,11 +76,12 @@ def _rows(
 ) -> list[SliceRow]:
     columns = results.c["revision_id", "slice", "slice_id", "row_count", "positives", *HEADLINE]
     query = (
-        sa.select(*columns, sa.cast(verdicts.c.body, sa.Text))
+        sa.select(*columns, *VERDICT_COLUMNS)
         .outerjoin_from(results, verdicts, same_result(verdicts))
         .where(results.c.revision_id.in_(revision_ids), chosen)
         .order_by(results.c.position)
     )
+    found = db.execute(query).all()
     return [
         SliceRow(
             revision_id,
@@ -89,15 +90,13 @@ def _rows(
             rows,
             positives,
             dict(zip(HEADLINE, values, strict=True)),
-            _parsed(judged),
+            _parsed(judged, numbers),
         )
-        for revision_id, slice_json, slice_id, rows, positives, *values, judged in db.execute(
-            query
-        ).all()
+        for revision_id, slice_json, slice_id, rows, positives, *values, judged, numbers in found
     ]
 
 
 @lru_cache(maxsize=8_192)
-def _parsed(body: str | None) -> dict[str, Verdict]:
+def _parsed(body: str | None, numbers: bytes | None) -> dict[str, Verdict]:
     """Every page reads the newest window's, and a monitor's page reads most of them twice."""
-    return to_verdicts(body and from_json(body))
+    return to_verdicts(body, numbers)

@@ -3,21 +3,22 @@
 Each is a revision that is no window's current one, so nothing takes it for a window that is due.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sqlalchemy as sa
 
 from monitor.config.model import Monitor
-from monitor.domain.results import Result
 from monitor.domain.revisions import Revision
 from monitor.domain.verdicts import Verdicts
 from monitor.domain.windows import Window
-from monitor.store.results import save_verdicts
 from monitor.store.schema import generations, results, revisions, snapshots, verdicts, windows
+from monitor.store.verdicts import save_verdicts
 from monitor.store.windows import append_revision
+
+if TYPE_CHECKING:
+    from monitor.domain.table import ResultTable
 
 PREVIEW_NUMBER = -1
 _IS_PREVIEW = revisions.c.number == PREVIEW_NUMBER
@@ -81,7 +82,7 @@ def save_preview(
     db: sa.Connection,
     generation_id: int,
     preview: Preview,
-    measured: Sequence[Result],
+    measured: "ResultTable",
     judged: Verdicts,
 ) -> Revision:
     """In place of any that the window had."""

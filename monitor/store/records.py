@@ -17,8 +17,9 @@ from monitor.domain.windows import Calendar
 from monitor.store.alerts import active_silences, alerts_during, find_alerts, open_alerts
 from monitor.store.monitors import load_generations, load_status
 from monitor.store.previews import PREVIEW_NUMBER, list_previews
-from monitor.store.results import RESULT_COLUMNS, same_result, to_result, to_verdicts
+from monitor.store.results import RESULT_COLUMNS, same_result, to_result
 from monitor.store.schema import results, snapshots, verdicts
+from monitor.store.verdicts import VERDICT_COLUMNS, to_verdicts
 from monitor.store.windows import find_windows, list_revisions
 
 Record = dict[str, Any]
@@ -51,14 +52,16 @@ def result_records(
     offset: int = 0,
 ) -> Iterator[Record]:
     """By monitor, then window, then slice. Unless it asks for the latest, previews come too."""
-    query = sa.select(*RESULT_COLUMNS, verdicts.c.body)
+    query = sa.select(*RESULT_COLUMNS, *VERDICT_COLUMNS)
     query = query.outerjoin_from(results, verdicts, same_result(verdicts))
     rows = _page(db, monitors, selection, query, limit, offset, with_previews=True)
-    for heading, (*result, judged) in rows:
+    for heading, (*result, judged, numbers) in rows:
         record = heading.fields | to_result(*result).record() | heading.revision
         if not record["slice"]:
             record |= heading.faults
-        by_metric = {metric: verdict.record() for metric, verdict in to_verdicts(judged).items()}
+        by_metric = {
+            metric: verdict.record() for metric, verdict in to_verdicts(judged, numbers).items()
+        }
         yield record | {"verdicts": by_metric}
 
 
@@ -70,7 +73,7 @@ def curve_records(
     offset: int = 0,
 ) -> Iterator[Record]:
     """As `result_records`, with a record for each model. The monitor's own `model` is null."""
-    from monitor.domain.curves import Curve
+    from monitor.store.curve_bytes import curve_from_bytes
 
     query = sa.select(results.c.slice, snapshots.c.model, snapshots.c.points)
     query = query.join_from(results, snapshots, same_result(snapshots))
@@ -82,7 +85,7 @@ def curve_records(
             "level": slice.level,
             "revision": heading.revision["revision"],
             "model": model or None,
-            **Curve.from_bytes(points).record(),
+            **curve_from_bytes(points).record(),
         }
 
 

@@ -6,11 +6,16 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic_core import from_json
 
+from monitor.domain.batch import Floats
 from monitor.domain.results import Figure
+from monitor.domain.runs import Indices
 from monitor.domain.slices import Slice
 from monitor.domain.table import NO_ODDS, FigureColumn, ResultTable
-from monitor.store.results import OF_A_VERSION, Wanted, result_rows
+from monitor.store import packing
+from monitor.store.results import OF_A_VERSION, RESULT_COLUMNS, Wanted, select_results
+from monitor.store.schema import results
 
 _NUMBERS = [(name, Figure._field_defaults.get(name)) for name in Figure._fields[:-1]]
 
@@ -23,57 +28,88 @@ def load_table(
     is_kept: Callable[[str], bool],
 ) -> ResultTable:
     """Without curves. It has the slices of these sets of columns, and the metrics to be kept."""
-    rows = ((Slice.from_json(text), *rest) for text, *rest in result_rows(db, revision_id, wanted))
-    return _table([row for row in rows if frozenset(dict(row[0])) in levels], is_kept)
+    rows = db.execute(select_results(revision_id, wanted, results.c.level, *RESULT_COLUMNS)).all()
+    some = {row[0]: row[1] for row in rows}
+    if gone := {
+        k for k, text in some.items() if frozenset(Slice.from_json(text).columns) not in levels
+    }:
+        rows = [row for row in rows if row[0] not in gone]
+    _, texts, *counts, bodies, numbers = [*zip(*rows, strict=True)] or [()] * (
+        len(RESULT_COLUMNS) + 1
+    )
+    # With their numbers packed, thousands of slices have only a few distinct bodies.
+    code_of = {body: at for at, body in enumerate(dict.fromkeys(bodies))}
+    codes = np.array([code_of[body] for body in bodies], np.intp)
+    slices = list(map(Slice.from_json, texts))
+    table = _table(slices, counts, list(map(from_json, code_of)), codes, is_kept)
+    return _with_numbers(table, packing.unpack(numbers, packing.RESULT)) if any(numbers) else table
 
 
-def _table(stored: Sequence[tuple[Any, ...]], is_kept: Callable[[str], bool]) -> ResultTable:
-    slices, rows, labelled, positives, bodies = ([row[at] for row in stored] for at in range(5))
+def _table(
+    slices: list[Slice],
+    counts: Sequence[Sequence[int]],
+    bodies: Sequence[Mapping[str, Any]],
+    codes: Indices,
+    is_kept: Callable[[str], bool],
+) -> ResultTable:
+    """`codes` has each slice's position in `bodies`."""
+    rows = codes.tolist()
 
-    def column(key: str, default: Any = None) -> list[Any]:
-        return [body.get(key, default) for body in bodies]
+    def distinct(key: str, default: Any = None) -> list[Any]:
+        return [body.get(key) or default for body in bodies]
 
-    figures, versions = column("figures"), column("versions", {})
-    odds = np.array([each or NO_ODDS for each in column("pr_auc_by_odds")])
+    def each(values: list[Any]) -> list[Any]:
+        return [values[code] for code in rows]
+
+    def numbers(key: str, default: float | None) -> Floats:
+        return np.array([body.get(key, default) for body in bodies], float)[codes]
+
+    figures, versions = distinct("figures", {}), {}
+    for name in _names(of_versions := distinct("versions", {})):
+        own = {s: v[name] for s, v in zip(slices, each(of_versions), strict=True) if name in v}
+        *own_counts, own_bodies = ([v[key] for v in own.values()] for key in OF_A_VERSION)
+        versions[name] = _table([*own], own_counts, own_bodies, np.arange(len(own)), is_kept)
+    row_counts, labelled, positives = np.array(counts, np.int64)
     return ResultTable(
         slices,
-        np.array(rows, np.int64),
-        np.array(labelled, np.int64),
-        np.array(positives, np.int64),
-        np.array(column("pending"), np.int64),
-        np.array(column("effective_rows", 0.0), float),
-        np.array(column("mean_score"), float),
-        np.array(column("score_slope"), float),
-        odds.reshape(-1, len(NO_ODDS)),
-        column("excluded"),
-        [tuple(each) for each in column("diagnoses")],
-        column("details"),
+        row_counts,
+        labelled,
+        positives,
+        numbers("pending", 0).astype(np.int64),
+        numbers("effective_rows", 0),
+        numbers("mean_score", None),
+        numbers("score_slope", None),
+        np.array(distinct(packing.ODDS, NO_ODDS)).reshape(-1, len(NO_ODDS))[codes],
+        each(distinct("excluded", {})),
+        each(list(map(tuple, distinct("diagnoses", ())))),
+        each(distinct("details", {})),
         [{}] * len(slices),
         {
-            name: _figures([each.get(name) for each in figures])
+            name: FigureColumn._make(part[codes] for part in _figures(name, figures))
             for name in filter(is_kept, _names(figures))
         },
-        {
-            name: _table(
-                [
-                    (slice, *(own[name][key] for key in OF_A_VERSION))
-                    for slice, own in zip(slices, versions, strict=True)
-                    if name in own
-                ],
-                is_kept,
-            )
-            for name in _names(versions)
-        },
+        versions,
     )
 
 
-def _figures(stored: Sequence[Mapping[str, Any] | None]) -> FigureColumn:
-    known = [each or {} for each in stored]
+def _with_numbers(table: ResultTable, numbers: Floats) -> ResultTable:
+    """Fills in those that were packed."""
+    for column, (name, field) in zip(numbers.T, packing.RESULT.places, strict=True):
+        if isinstance(field, int):
+            table.pr_auc_by_odds[:, field] = column
+        elif (owner := table.figures.get(name) if name else table) is not None:
+            is_set = ~np.isnan(column)
+            getattr(owner, field)[is_set] = column[is_set]
+    return table
+
+
+def _figures(metric: str, stored: Sequence[Mapping[str, Any]]) -> FigureColumn:
+    known = [each.get(metric) or {} for each in stored]
     value, low, high, variance, size, error = (
         np.array([each.get(name, default) for each in known], float) for name, default in _NUMBERS
     )
     reason = np.array([each.get("reason") for each in known], object)
-    applies = np.array([each is not None for each in stored], bool)
+    applies = np.array([metric in each for each in stored], bool)
     return FigureColumn(value, low, high, variance, size, error, reason, applies)
 
 

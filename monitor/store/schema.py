@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT = "0004"
+FORMAT = "0005"
 """The newest migration."""
 
 
@@ -120,6 +120,7 @@ results = sa.Table(
     sa.Column("pr_auc", sa.Double),
     sa.Column("prevalence", sa.Double),
     _required("body", sa.JSON),
+    sa.Column("numbers", sa.LargeBinary),
 )
 
 snapshots = sa.Table(
@@ -137,6 +138,7 @@ verdicts = sa.Table(
     _key("revision_id", sa.ForeignKey(revisions.c.id)),
     _key("slice_id", sa.Text),
     _required("body", sa.JSON),
+    sa.Column("numbers", sa.LargeBinary),
 )
 
 days = sa.Table(

@@ -1,18 +1,19 @@
 """The windows that a generation holds, and their revisions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from monitor.domain.results import Result
 from monitor.domain.revisions import Revision
 from monitor.domain.windows import Window
 from monitor.store.database import upsert
-from monitor.store.results import save_results
 from monitor.store.schema import revisions, windows
+
+if TYPE_CHECKING:
+    from monitor.domain.table import ResultTable
 
 FILE_NUMBER = 0
 """A baseline file's results are kept as a revision with this number, which no window has."""
@@ -66,9 +67,12 @@ def count_held(db: sa.Connection, generation_id: int | None) -> int:
 
 
 def append_revision(
-    db: sa.Connection, generation_id: int, revision: Revision, results: Sequence[Result]
+    db: sa.Connection, generation_id: int, revision: Revision, results: "ResultTable"
 ) -> Revision:
     """Store a revision with its results and curves, and make it current. It gains its id."""
+    # It needs NumPy, which the commands that only read should not wait for.
+    from monitor.store.result_rows import save_results
+
     revision = replace(revision, slices=len(results))
     row = {"generation_id": generation_id} | _row(revision)
     revision_id: int = db.execute(sa.insert(revisions).returning(revisions.c.id), row).scalar_one()
@@ -80,7 +84,7 @@ def append_revision(
 
 
 def append_file(
-    db: sa.Connection, generation_id: int, results: Sequence[Result], now: datetime
+    db: sa.Connection, generation_id: int, results: "ResultTable", now: datetime
 ) -> int:
     """Store the results of a baseline file, and return the id that they are kept under."""
     # A file has no dates, but each one needs a key of its own.

@@ -16,6 +16,7 @@ from monitor.errors import InputError
 from monitor.measures.comparisons import compare
 from monitor.measures.interface import Precedent
 from monitor.measures.window import measure
+from monitor.store.curve_bytes import curves_to_bytes
 from tests.measures.rows import EVERYTHING, Rows, awkward
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -31,7 +32,12 @@ def with_everything(rows, **fields):
 
 def comparable(results):
     return [
-        replace(result, curves={name: curve.to_bytes() for name, curve in result.curves.items()})
+        replace(
+            result,
+            curves=dict(
+                zip(result.curves, curves_to_bytes([*result.curves.values()]), strict=True)
+            ),
+        )
         for result in results.values()
     ]
 
@@ -97,10 +103,10 @@ def test_row_order_changes_no_digit(seed):
     assert comparable(with_everything(rows)) == comparable(with_everything(shuffled))
 
 
-def test_threads_change_no_digit(monkeypatch):
+def test_neither_threads_nor_a_slices_neighbours_change_a_digit(monkeypatch):
     alone = with_everything(awkward(3))
     monkeypatch.setattr("monitor.measures.window._THREADED_BATCH", 0)
-    monkeypatch.setattr("monitor.measures.window._THREADED_SLICE", 30)
+    monkeypatch.setattr("monitor.measures.rankings.ROWS_AT_ONCE", 30)
 
     assert comparable(with_everything(awkward(3))) == comparable(alone)
 

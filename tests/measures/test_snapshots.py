@@ -1,11 +1,13 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from pytest import approx
 from sklearn.metrics import average_precision_score
 
-from monitor.domain.curves import Curve
 from monitor.domain.results import ODDS_SHIFTS
 from monitor.measures.pooling import counts_at, curve_pr_auc, curve_roc_auc, pool
+from monitor.store.curve_bytes import curve_from_bytes, curves_to_bytes
 from tests.measures.rows import Rows, awkward, calibrated
 
 
@@ -35,9 +37,9 @@ def test_few_distinct_scores_are_all_kept_however_rare():
 
 def test_a_snapshot_survives_storage():
     curve = calibrated(0, 2000).curve()
-    stored = Curve.from_bytes(curve.to_bytes())
+    stored = curve_from_bytes(*curves_to_bytes([curve]))
 
-    for name, column in vars(curve).items():
+    for name, column in asdict(curve).items():
         assert np.array_equal(getattr(stored, name), column)
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from monitor.cli import tables
 from monitor.cli.output import print_table
-from monitor.domain.curves import Curve
 from monitor.domain.thresholds import write_threshold
+from monitor.store.curve_bytes import curve_from_bytes, curves_to_bytes
 from tests.measures.rows import Rows
 
 
@@ -38,7 +38,9 @@ def test_known_answers(value, below, written):
 def test_every_stored_point_flags_the_same_rows_as_written(scale, centre):
     random = np.random.default_rng(0)
     scores = (centre + random.normal(size=3000)) * scale
-    curve = Curve.from_bytes(Rows(random.integers(2, size=3000), scores).curve().to_bytes())
+    curve = curve_from_bytes(
+        *curves_to_bytes([Rows(random.integers(2, size=3000), scores).curve()])
+    )
 
     written = np.array([float(curve.written(each)) for each in curve.thresholds])
 
@@ -48,7 +50,7 @@ def test_every_stored_point_flags_the_same_rows_as_written(scale, centre):
 
 def test_a_curve_stored_without_gaps_writes_every_digit():
     curve = Rows(np.array([0, 1]), np.array([0.1, 0.87654321])).curve()
-    older = Curve.from_bytes(replace(curve, gaps=None).to_bytes())
+    older = curve_from_bytes(*curves_to_bytes([replace(curve, gaps=None)]))
 
     assert (curve.written(0.87654321), older.written(0.87654321)) == ("0.8", "0.87654321")
 

@@ -27,7 +27,8 @@ from monitor.domain.slices import OVERALL
 from monitor.store.alerts import find_alerts
 from monitor.store.database import Store
 from monitor.store.monitors import load_generation, load_generations
-from monitor.store.results import load_results, load_verdicts
+from monitor.store.results import load_results
+from monitor.store.verdicts import load_verdicts
 from monitor.store.windows import list_windows
 from tests.promises.looks import crashing, purge
 from tests.site import WEEK, Site, rocwatch

@@ -14,8 +14,8 @@ from monitor.domain.verdicts import UNDECIDED, Verdict
 from monitor.store import owners
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.monitors import MonitorStatus, load_status, save_status
-from monitor.store.results import save_verdicts
 from monitor.store.schema import snapshots
+from monitor.store.verdicts import save_verdicts
 from monitor.store.windows import list_windows
 from monitor.web.report import write_report
 from tests.web.site import ATTACK, CHAT, EMPTY_WEEK, ODD_NAME, ODD_VALUES, ONE_CLASS, Page, served

@@ -14,7 +14,7 @@ from monitor.store import owners
 from monitor.store.alerts import open_alerts, save_alerts, save_silence
 from monitor.store.baselines import load_baseline, save_baseline
 from monitor.store.monitors import load_status
-from monitor.store.results import save_verdicts
+from monitor.store.verdicts import save_verdicts
 from monitor.store.windows import list_windows
 from monitor.web.views.monitor_summary import worst_state
 from tests.site import Site, rocwatch

@@ -1,0 +1,69 @@
+"""The verdicts of one revision."""
+
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from monitor.domain.slices import Slice
+from monitor.domain.verdicts import Verdict, Verdicts
+from monitor.store import packing
+from monitor.store.database import insert_rows, json_text
+from monitor.store.results import Wanted, by_name, by_slice, count_edit
+from monitor.store.schema import verdicts
+
+VERDICT_COLUMNS = sa.cast(verdicts.c.body, sa.Text).label("verdicts"), verdicts.c.numbers
+"""What `to_verdicts` takes."""
+
+_WORDS = [name for name in Verdict._fields if name not in packing.VERDICT_FIELDS]
+_words_of, _numbers_of = attrgetter(*_WORDS), attrgetter(*packing.VERDICT_FIELDS)
+_NO_VERDICT = Verdict("undecided")
+
+
+def save_verdicts(db: sa.Connection, revision_id: int, judged: Verdicts) -> None:
+    """Replace the revision's verdicts."""
+    import numpy as np
+
+    db.execute(sa.delete(verdicts).where(verdicts.c.revision_id == revision_id))
+    numbers = [
+        number
+        for each in judged.values()
+        for metric in packing.JUDGED_METRICS
+        for number in _numbers_of(each.get(metric, _NO_VERDICT))
+    ]
+    insert_rows(
+        db,
+        verdicts,
+        revision_id=[revision_id] * len(judged),
+        slice_id=[slice.id for slice in judged],
+        body=[
+            json_text({name: _fields(name, v) for name, v in each.items()})
+            for each in judged.values()
+        ],
+        numbers=packing.pack(np.array(numbers, float).reshape(-1, len(packing.VERDICT.places))),
+    )
+    count_edit(db, revision_id)
+
+
+def load_verdicts(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> Verdicts:
+    rows = db.execute(by_slice(verdicts, revision_id, wanted, *VERDICT_COLUMNS))
+    return {Slice.from_json(slice): to_verdicts(body, numbers) for slice, body, numbers in rows}
+
+
+def to_verdicts(body: str | None, numbers: bytes | None) -> dict[str, Verdict]:
+    packed = packing.named(numbers, packing.VERDICT)
+    return {
+        metric: Verdict(**fields, **packed.get(metric, {}))
+        for metric, fields in (from_json(body) if body else {}).items()
+    }
+
+
+def _fields(metric: str, verdict: Verdict) -> dict[str, Any]:
+    return _named(_words_of(verdict)) if metric in packing.JUDGED_METRICS else by_name(verdict)
+
+
+@lru_cache(maxsize=1_024)
+def _named(words: tuple[Any, ...]) -> dict[str, Any]:
+    return by_name(Verdict(**dict(zip(_WORDS, words, strict=True))))
