@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -22,6 +21,7 @@ from monitor.cli.events import events
 from monitor.cli.explain import explain
 from monitor.cli.init import init
 from monitor.cli.note import note
+from monitor.cli.process import tune_process
 from monitor.cli.rebaseline import rebaseline
 from monitor.cli.recompute import recompute
 from monitor.cli.report import report
@@ -65,13 +65,10 @@ def _options(
 
 
 def main() -> None:
+    tune_process()
     configure_logging()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # rocwatch has no large matrices, and BLAS's idle threads would spin on the cores that it needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Results are many small objects with no cycles, which frequent collections would walk in vain.
-    gc.set_threshold(100_000)
     # All is closed by then, so the last collection would only add a tenth of a second.
     atexit.register(gc.freeze)
     try:

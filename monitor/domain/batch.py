@@ -14,7 +14,7 @@ POSITIVE = "1"
 NEGATIVE = "0"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Group:
     """The usable rows of one cell, label and version, in any order, as aligned, finite arrays.
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from monitor import limits
 
@@ -20,28 +20,35 @@ CLASS_COLUMN = "class"
 class Slice(tuple[tuple[str, str | None], ...]):
     """(column, value) pairs in the order of `slice_by`. No pairs means overall."""
 
-    __slots__ = ()
+    @staticmethod
+    @lru_cache(maxsize=2 * limits.SLICES)
+    def of(columns: tuple[str, ...], values: Cell) -> "Slice":
+        """The same object in window after window, so that its names are worked out once."""
+        return Slice(zip(columns, values, strict=True))
 
     @staticmethod
     @lru_cache(maxsize=2 * limits.SLICES)
     def from_json(text: str) -> "Slice":
-        return Slice(json.loads(text).items())
+        pairs = json.loads(text)
+        return Slice.of(tuple(pairs), tuple(pairs.values()))
 
-    @lru_cache(maxsize=2 * limits.SLICES)  # noqa: B019
     def to_json(self) -> str:
+        return self._json
+
+    @cached_property
+    def _json(self) -> str:
         return json.dumps(dict(self))
 
-    @property
-    @lru_cache(maxsize=2 * limits.SLICES)  # noqa: B019
+    @cached_property
     def id(self) -> str:
         """A short, stable name that is safe in keys and URLs."""
         return hashlib.blake2b(self.to_json().encode(), digest_size=8).hexdigest()
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple([column for column, _ in self])
 
-    @property
+    @cached_property
     def level(self) -> str:
         """`overall`, `segment`, `segment,channel` and so on."""
         return ",".join(self.columns) or "overall"
@@ -53,7 +60,7 @@ class Slice(tuple[tuple[str, str | None], ...]):
 
     def in_order(self, columns: Sequence[str]) -> "Slice":
         """With its pairs in the order of these columns, if it has no other column."""
-        if len(self) < 2 or not set(self.columns) <= set(columns):
+        if len(self) < 2 or self.columns == columns or not set(self.columns) <= set(columns):
             return self
         return Slice(sorted(self, key=lambda pair: columns.index(pair[0])))
 

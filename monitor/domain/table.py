@@ -16,6 +16,7 @@ from monitor.domain.results import ODDS_SHIFTS, Figure, Result
 from monitor.domain.slices import OVERALL, Slice
 
 Counts = NDArray[np.int64]
+Ids = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 
@@ -24,6 +25,11 @@ BROAD_SHARE = 0.05
 _NO_FIGURE = Figure(None)
 _UNDEFINED = np.array(_NO_FIGURE[:-1], dtype=float)[:, None]
 NO_ODDS = (np.nan,) * len(ODDS_SHIFTS)
+
+
+def ids_of(slices: Iterable[Slice]) -> Ids:
+    """Each `Slice.id` as a number, by which NumPy matches the rows of two tables."""
+    return np.frombuffer(bytes.fromhex("".join([each.id for each in slices])), np.int64)
 
 
 def optional(numbers: NDArray[Any]) -> list[Any]:
@@ -198,11 +204,13 @@ class ResultTable(Mapping[Slice, Result]):
             for row, key in enumerate(self.slices[at])
         ]
 
-    def positions(self, slices: Sequence[Slice]) -> Positions:
-        """Each slice's row, or -1 if it has none."""
-        if slices == self.slices:
-            return np.arange(len(slices))
-        return np.array([self._positions.get(each, -1) for each in slices], dtype=np.intp)
+    def positions(self, ids: Ids) -> Positions:
+        """The row of each slice, or -1 if it has none."""
+        if not len(self):
+            return np.full(len(ids), -1)
+        order, ascending = self._by_id
+        at = ascending.searchsorted(ids).clip(max=len(self) - 1)
+        return np.where(ascending[at] == ids, order[at], -1)
 
     def value(self, metric: str) -> Floats:
         column = self.figures.get(metric)
@@ -240,6 +248,14 @@ class ResultTable(Mapping[Slice, Result]):
     @cached_property
     def has_constant_scores(self) -> Flags:
         return np.array(["constant_scores" in each for each in self.diagnoses], dtype=bool)
+
+    @cached_property
+    def ids(self) -> Ids:
+        return ids_of(self.slices)
+
+    @cached_property
+    def _by_id(self) -> tuple[Positions, Ids]:
+        return (order := self.ids.argsort()), self.ids[order]
 
     @cached_property
     def _positions(self) -> dict[Slice, int]:

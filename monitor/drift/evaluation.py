@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, isfinite
+from itertools import compress, repeat
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.config.judging import Bound
 from monitor.domain.batch import Floats
 from monitor.domain.label_needs import is_label_free
 from monitor.domain.metrics import HEADLINE, METRICS, family
 from monitor.domain.slices import Slice
-from monitor.domain.table import Flags
-from monitor.domain.verdicts import State, Verdict, Verdicts
+from monitor.domain.table import Flags, optional
+from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.drift import prevalence
 from monitor.drift.bounds import absolute_limits, may_be_bounded, relative_limits, settings_for
 from monitor.drift.bursts import owed_to_a_burst
@@ -25,6 +27,7 @@ from monitor.drift.stats.spans import SHORT_SPAN, SPANS
 from monitor.drift.stats.transforms import transform_of
 
 _BELOW, _ABOVE = -1, 1
+_STATES = np.array(["firing", "undecided", "watch", "ok"], dtype=object)
 _SPANS = np.array(SPANS)
 _SIDES = {"lower": [_BELOW], "higher": [_ABOVE], "either": [_BELOW, _ABOVE], None: []}
 
@@ -81,7 +84,7 @@ class _MetricEvaluation:
         self.inputs, self.slices, self.metric = inputs, inputs.slices, metric
         self.nature, self.confirm = METRICS[family(metric)], inputs.monitor.alerting.confirm
         self.settings = settings_for(inputs.monitor, self.slices, metric)
-        self.learnt = np.array([[setting == "learnt"] for setting in self.settings])
+        self.learnt = np.array([setting == "learnt" for setting in self.settings])[:, None]
         self.transform = transform_of(metric)
         found = evidence(inputs, metric, self.learnt)
         self.spans, self.baseline, tau_squared, self.ready, self.bursts, *_ = found
@@ -113,37 +116,33 @@ class _MetricEvaluation:
         }
 
     def verdicts(self) -> dict[Slice, Verdict]:
-        is_open = np.array([[(slice, self.metric) in self.inputs.open] for slice in self.slices])
-        firing, watch, bounds = self._firing_and_watch(is_open)
+        firing, watch, bounds = self._firing_and_watch(self.inputs.is_open(self.metric))
         undecided = ~self.usable.any(axis=1)
         cases = [firing.any(axis=1), undecided, watch.any(axis=1)]
-        states: list[State] = np.select(cases, ["firing", "undecided", "watch"], "ok").tolist()
+        states = np.select(cases, range(len(cases)), len(cases))
         # The figures shown are those of the shortest span that gives the verdict.
         shortest = [spans.argmax(axis=1) for spans in (firing, self.usable, watch)]
         basis = np.arange(len(self.slices)), np.select(cases, shortest, shortest[1])
 
-        values, bases = _numbers(self.spans.value[basis]), _numbers(self.baseline.value[:, 0])
-        lower, upper = (_numbers(bound[basis]) for bound in bounds)
-        lengths, detectable = self.spans.length[basis].tolist(), _numbers(self._detectable())
-        table, reasons = self.inputs.table, self._why_undecided()
-        highest_seen = self.inputs.highest_seen if self.metric in HEADLINE else {}
-        applies = (table.figures[self.metric].applies & (table.rows > 0)).tolist()
-        return {
-            slice: Verdict(
-                states[at],
-                reasons[at] if states[at] == "undecided" else None,
-                values[at],
-                bases[at],
-                lower[at],
-                upper[at],
-                int(lengths[at]),
-                detectable[at],
-                written=self.settings[at] != "learnt",
-                highest_seen=highest_seen.get(slice),
-            )
-            for at, slice in enumerate(table)
-            if self.settings[at] != "off" and applies[at]
-        }
+        table, seen = self.inputs.table, self.inputs.highest_seen if self.metric in HEADLINE else {}
+        columns = (
+            _STATES[states].tolist(),
+            np.where(
+                _STATES[states] == "undecided", self._why_undecided(), np.array(None)
+            ).tolist(),
+            _numbers(self.spans.value[basis]),
+            _numbers(self.baseline.value[:, 0]),
+            *(_numbers(bound[basis]) for bound in bounds),
+            self.spans.length[basis].astype(int).tolist(),
+            _numbers(self._detectable()),
+            (~self.learnt[:, 0]).tolist(),
+            repeat(None),
+            map(seen.get, table) if seen else repeat(None),
+        )
+        is_bounded = np.array([setting != "off" for setting in self.settings[: len(table)]], bool)
+        applies = table.figures[self.metric].applies & (table.rows > 0) & is_bounded
+        verdicts = zip(table, map(Verdict._make, zip(*columns, strict=False)), strict=False)
+        return dict(compress(verdicts, applies.tolist()))
 
     def moves(self) -> Moves:
         spans, baseline = self.spans, self.baseline
@@ -191,8 +190,8 @@ class _MetricEvaluation:
         if side in _SIDES[self.nature.worse]:
             tolerance = self.transform.tolerated(level, side)
             relative = np.where(self.learnt & np.isfinite(level), tolerance, relative)
-        for at, setting in enumerate(self.settings):
-            if isinstance(setting, Bound):
+        for at in (~self.learnt[:, 0]).nonzero()[0].tolist():
+            if isinstance(setting := self.settings[at], Bound):
                 absolute[at] = absolute_limits(setting)[side == _ABOVE]
                 relative[at] = relative_limits(setting, level[at, 0])[side == _ABOVE]
         return Limits(absolute, relative)
@@ -227,7 +226,7 @@ class _MetricEvaluation:
         reachable = self.enough[:, -1] | (self.spans.positives[:, 0] * SHORT_SPAN >= least)
         return np.where(reachable, self.test.detectable(self.limits[side], side), inf)
 
-    def _why_undecided(self) -> list[str]:
+    def _why_undecided(self) -> NDArray[np.object_]:
         recent = self.inputs.recent
         uncovered = ~(self.nature.label_free | self.inputs.is_covered(recent)[:, 0])
         applies = self.limits[_BELOW].apply | self.limits[_ABOVE].apply
@@ -239,9 +238,9 @@ class _MetricEvaluation:
             "baseline_forming": ~(self.ready | applies)[:, 0],
             "no_baseline": self.enough.any(axis=1),
         }
-        chosen: list[str] = np.select([*reasons.values()], [*reasons], "few_positives").tolist()
-        return chosen
+        first = np.select([*reasons.values()], range(len(reasons)), len(reasons))
+        return np.array([*reasons, "few_positives"], dtype=object).take(first)
 
 
 def _numbers(values: Floats) -> list[float | None]:
-    return [value if isfinite(value) else None for value in values.tolist()]
+    return optional(np.where(np.isinf(values), np.nan, values))

@@ -62,13 +62,13 @@ def evidence(inputs: DriftInput, metric: str, learnt: Flags) -> Evidence:
         transform,
         recent.columns(1, None),
         inputs.is_small[:, 0],
-        np.array(inputs.levels),
+        inputs.levels,
         inputs.known_shifts(metric)[:, 1:],
     )
     # The baseline's windows are weighted by their own noise alone, so that its level stays put.
     before = _capped(before, inputs.reference, usual, learnt, _BURST_SIGMAS)
     is_small = inputs.reference.rows.sum(axis=1) < SMALL_SHARE * inputs.reference.rows[0].sum()
-    own_noise = estimate_noise(transform, before, is_small, np.array(inputs.levels))
+    own_noise = estimate_noise(transform, before, is_small, inputs.levels)
     baseline, ready = baseline_statistics(transform, before, own_noise), inputs.ready[:, None]
     if inputs.file and (nature.prevalence_free or metric == "pr_auc"):
         # The file may be class-balanced, so live windows give the prevalence.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from monitor.domain.batch import Floats
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
-from monitor.domain.table import Flags, Positions, ResultTable
+from monitor.domain.table import Flags, Positions, ResultTable, ids_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Panel:
     """Gives any column of several tables as one array: a row a slice, and a column a window."""
 
     def __init__(self, slices: Sequence[Slice], width: int) -> None:
-        self._slices, self._shape = slices, (len(slices), max(width, 2))
+        self._ids, self._shape = ids_of(slices), (len(slices), max(width, 2))
         self._parts: list[tuple[ResultTable, Positions | slice, int, Positions | slice]] = []
         self._figures: dict[tuple[str, str], Floats] = {}
 
@@ -57,17 +57,18 @@ class Panel:
 
     def place(self, table: ResultTable, rows: Positions, column: int) -> None:
         """Have a table fill these rows of a column, where it has their slices."""
-        is_all = len(rows) == len(self._slices)
-        if is_all and table.slices == self._slices:
+        ids = self._ids[rows]
+        if len(ids) == len(self._ids) == len(table) and (ids == table.ids).all():
             self._parts.append((table, slice(None), column, slice(None)))
             return
-        found = table.positions(self._slices if is_all else [self._slices[row] for row in rows])
+        found = table.positions(ids)
         self._parts.append((table, rows[found >= 0], column, found[found >= 0]))
 
     def gather(
         self, pick: Callable[[ResultTable], NDArray[Any] | None], gap: float = 0.0, *depth: int
     ) -> Floats:
-        gathered = np.full((*self._shape, *depth), gap, dtype=float)
+        # With each window's numbers together, sums over a few windows are many times faster.
+        gathered = np.full((*self._shape, *depth), gap, dtype=float, order="F")
         for table, rows, column, found in self._parts:
             if (values := pick(table)) is not None:
                 gathered[rows, column] = values[found]

@@ -1,5 +1,6 @@
 """Everything that is known when one window is judged, as arrays with a row for each slice."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,7 +15,7 @@ from monitor.domain.baselines import Baseline
 from monitor.domain.batch import Floats
 from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice, spell
-from monitor.domain.table import Flags, ResultTable
+from monitor.domain.table import Flags, Positions, ResultTable
 from monitor.drift import membership
 from monitor.drift.expected import is_expected
 from monitor.drift.history import History, Panel
@@ -76,15 +77,18 @@ class DriftInput:
     @cached_property
     def slices(self) -> list[Slice]:
         """The window's own, in the order of its table, and then those that it has lately lost."""
-        return list(
-            dict.fromkeys(
-                s for start in self.starts[:SHORT_SPAN] for s in self.history.tables[start]
-            )
-        )
+        lost = [
+            table.slices[row]
+            for table in map(self.history.tables.__getitem__, self.starts[1:SHORT_SPAN])
+            for row in (self.table.positions(table.ids) < 0).nonzero()[0].tolist()
+        ]
+        return [*self.table, *dict.fromkeys(lost)]
 
     @cached_property
-    def levels(self) -> list[str]:
-        return [each.level for each in self.slices]
+    def levels(self) -> Positions:
+        """A number for each slice's level, from 0."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(each.level, len(numbers)) for each in self.slices])
 
     @cached_property
     def recent(self) -> Panel:
@@ -142,6 +146,14 @@ class DriftInput:
                 alerting[self.row_of[slice], :count] = True
         return alerting
 
+    def is_open(self, metric: str) -> Flags:
+        """A column: whether the slice has an alert on the metric."""
+        flags = np.zeros((len(self.slices), 1), bool)
+        flags[[self.row_of[s] for s, name in self.open if name == metric and s in self.row_of]] = (
+            True
+        )
+        return flags
+
     @cached_property
     def row_of(self) -> dict[Slice, int]:
         return {each: row for row, each in enumerate(self.slices)}
@@ -152,13 +164,12 @@ class DriftInput:
         Those are where an alert began or recovered, and where the baseline began.
         """
         column = {start: at for at, start in enumerate(self.starts)}
-        row = self.row_of
         shifts = np.zeros((len(self.slices), LOOK_BACK), bool)
         known = [(key, alert.since) for key, alert in self.open.items()]
         known += [(key, start) for key, recovery in self.recovered.items() for start in recovery]
         for (slice, name), start in known:
-            if name == metric and slice in row and start and start in column:
-                shifts[row[slice], column[start]] = True
+            if name == metric and slice in self.row_of and start and start in column:
+                shifts[self.row_of[slice], column[start]] = True
         if self.baseline.since in column:
             shifts[:, column[self.baseline.since]] = True
         return shifts
@@ -174,18 +185,24 @@ class DriftInput:
     def members(self) -> dict[tuple[datetime, ...], list[int]]:
         """The rows of the slices that share each list of earlier baseline windows."""
         groups: dict[tuple[datetime, ...], list[int]] = {}
+        alike: dict[tuple[datetime, ...], list[int]] = defaultdict(list)
         for row, each in enumerate(self.slices):
-            earlier = membership.windows_before(self.baseline, each, self.start)
-            groups.setdefault(earlier, []).append(row)
+            alike[self.baseline.members.get(each, ())].append(row)
+        for rows in alike.values():
+            earlier = membership.windows_before(self.baseline, self.slices[rows[0]], self.start)
+            groups[earlier] = sorted([*groups.get(earlier, ()), *rows])
         return groups
 
     @cached_property
     def reference(self) -> Panel:
         """Each slice's baseline windows."""
         panel = Panel(self.slices, max(map(len, self.members)))
+        places: dict[tuple[int, datetime], list[int]] = defaultdict(list)
         for starts, rows in self.members.items():
-            for column, start in enumerate(starts):
-                panel.place(self.history.tables[start], np.array(rows), column)
+            for place in enumerate(starts):
+                places[place] += rows
+        for (column, start), rows in places.items():
+            panel.place(self.history.tables[start], np.sort(rows), column)
         return panel
 
     @cached_property

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import ceil
 
 from monitor.config.judging import BaselineRule
@@ -52,10 +52,7 @@ def past_partial_window(
 
 def windows_before(baseline: Baseline, slice: Slice, start: datetime) -> tuple[datetime, ...]:
     """The windows that a slice is judged against in the window with this start."""
-    members = baseline.members.get(slice, ())
-    if members and members[-1] >= start:
-        members = tuple(member for member in members if member < start)
-    return members[-baseline.size :]
+    return _before(baseline.members.get(slice, ()), start, baseline.size)
 
 
 def stand_ins(
@@ -118,19 +115,29 @@ def learn(
     changes = {}
     is_fit = not (revision.missing_since or is_expected(monitor, start))
     usable = table.labelled if monitor.columns.label else table.pending
-    for slice, rows in zip(table, usable.tolist(), strict=True):
-        earlier = windows_before(baseline, slice, start)
-        if not baseline.rule.rolling and is_complete(baseline, calendar, earlier, start):
-            continue
-        members = set(baseline.members.get(slice, ())) - {start}
-        if rows and is_fit and not _is_abnormal(baseline.rule, verdicts.get(slice, {})):
-            members.add(start)
-        ordered = tuple(sorted(members))
+
+    # Most slices have the same windows, so each case is worked out once.
+    @cache
+    def is_open(members: tuple[datetime, ...]) -> bool:
+        earlier = _before(members, start, baseline.size)
+        return bool(baseline.rule.rolling) or not is_complete(baseline, calendar, earlier, start)
+
+    @cache
+    def after(members: tuple[datetime, ...], joins: bool) -> tuple[datetime, ...]:
+        ordered = tuple(sorted({*members, start} if joins else set(members) - {start}))
         forgotten = max(bisect_right(ordered, start) - kept, 0)
-        ordered = ordered[forgotten:] if baseline.rule.rolling else ordered[: baseline.size]
-        if ordered != baseline.members.get(slice, ()):
-            changes[slice] = ordered
+        return ordered[forgotten:] if baseline.rule.rolling else ordered[: baseline.size]
+
+    for slice, rows in zip(table, usable.tolist(), strict=True):
+        if is_open(members := baseline.members.get(slice, ())):
+            joins = rows > 0 and is_fit and not _is_abnormal(baseline.rule, verdicts.get(slice, {}))
+            if (ordered := after(members, joins)) != members:
+                changes[slice] = ordered
     return replace(baseline, members=baseline.members | changes) if changes else baseline
+
+
+def _before(members: tuple[datetime, ...], start: datetime, most: int) -> tuple[datetime, ...]:
+    return members[: bisect_left(members, start)][-most:]
 
 
 def _is_abnormal(rule: BaselineRule, verdicts: Mapping[str, Verdict]) -> bool:

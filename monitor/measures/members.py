@@ -19,11 +19,6 @@ class Members(NamedTuple):
     excluded: dict[str, int]
     """By reason."""
 
-    @property
-    def length(self) -> int:
-        """Of its arrays: rows, or bins."""
-        return sum([len(group.scores) for group in self.groups])
-
 
 def members_of(batch: Batch) -> list[Members]:
     """In the order of `Slice.sort_key`. Overall is always there."""
@@ -42,13 +37,18 @@ def members_of(batch: Batch) -> list[Members]:
             excluded[values_of(cell)].update(reasons)
         found += [
             Members(
-                Slice(zip(level, values, strict=True)),
+                Slice.of(level, values),
                 *held[values],
                 dict(sorted(excluded[values].items())) if values in excluded else {},
             )
-            for values in (sorted(held | excluded, key=value_order) if level else [()])
+            for values in (_in_order([*held | excluded]) if level else [()])
         ]
     return found
+
+
+def _in_order(cells: list[Cell]) -> list[Cell]:
+    has_null = any(None in cell for cell in cells)
+    return sorted(cells, key=value_order if has_null else None)
 
 
 def _picker(positions: list[int]) -> Callable[[Cell], Any]:

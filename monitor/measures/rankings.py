@@ -86,7 +86,8 @@ class Stack:
             sums = self._sums_from[kind][positions + runs.spread(np.arange(len(runs)))]
         else:
             sums = np.subtract(runs.spread(self.runs.edges[1:]), positions, dtype=np.float64)
-        return sums
+        size: Floats = 1 / (1 / self.positives.mass.size + 1 / self.negatives.mass.size)
+        return size
 
 
 class Rankings:

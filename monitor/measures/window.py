@@ -45,13 +45,15 @@ def measure(
 
 def _by_version(batch: Batch) -> dict[str, Batch]:
     """The largest versions' own batches. Empty unless there are several that hold most rows."""
+    if len({group.version for group in batch.groups}) < 2:
+        return {}
     rows = Counter[str | None]()
     for group in batch.groups:
         rows[group.version] += group.rows
     largest = dict(
         sorted(rows.items(), key=lambda each: (-each[1], spell(each[0])))[: limits.VERSIONS]
     )
-    if len(largest) < 2 or sum(largest.values()) < rows.total() / 2:
+    if sum(largest.values()) < rows.total() / 2:
         return {}
     return {
         spell(version): replace(
@@ -101,9 +103,9 @@ def _by_lot(
     members: list[Members], table_of: Callable[[list[Members]], ResultTable]
 ) -> ResultTable:
     """Two threads at most, since each holds a sorted copy of its slices."""
-    lots = list(in_lots(members, (each.length for each in members)))
+    lots = list(in_lots(members, (sum(each.scored) for each in members)))
     done: dict[int, ResultTable] = {}
-    if members[0].length >= _THREADED_BATCH:
+    if sum(members[0].scored) >= _THREADED_BATCH:
         large = {at: lot for at, lot in enumerate(lots) if len(lot) == 1}
         with ThreadPoolExecutor(2, thread_name_prefix="measure") as threads:
             done = dict(zip(large, threads.map(table_of, large.values()), strict=True))

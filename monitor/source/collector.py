@@ -39,6 +39,8 @@ class Collector:
         self._projection = projection
         self._labels = labels
         self._names: dict[GroupKey, tuple[Cell, str | None, str | None]] = {}
+        self._rests: dict[GroupKey, tuple[str | None, str | None]] = {}
+        self._others = list(projection.others)
         self._cells: set[Cell] = set()
         self._slice_values: list[set[str | None]] = [set() for _ in projection.slice_by]
         self._crosses: dict[Callable[[Cell], Cell], set[Cell]] = {
@@ -57,16 +59,12 @@ class Collector:
 
     def admit(self, key: GroupKey) -> tuple[Cell, str | None, str | None]:
         """The key's cell, label and version. Refuses it if it passes a limit."""
-        if key not in self._names:
+        if (names := self._names.get(key)) is None:
             width = len(self._projection.slice_by)
             cell = tuple(map(name_of, key[:width]))
-            rest = key[width:] if self._projection.columns.label else (None, *key[width:])
-            label, version = map(trimmed_name_of, [*rest, None][:2])
             self._admit_cell(cell)
-            _admit_value(self._label_rows, label, "columns.label", limits.LABEL_VALUES)
-            _admit_value(self._version_rows, version, "columns.version", limits.SLICES)
-            self._names[key] = cell, label, version
-        return self._names[key]
+            names = self._names[key] = cell, *self._admit_rest(key[width:])
+        return names
 
     def add(self, key: GroupKey, arrays: Arrays) -> None:
         """Take rows that share a key."""
@@ -75,7 +73,9 @@ class Collector:
         self._label_rows[label] += rows
         self._version_rows[version] += rows
         for name in self._projection.numbers:
-            if name in arrays and not (usable := _usable(name, arrays[name])).all():
+            if name in arrays and np.count_nonzero(usable := _usable(name, arrays[name])) < len(
+                usable
+            ):
                 unusable = take(arrays, ~usable)
                 for reason, which in _reasons(name, unusable[name]):
                     if which.any():
@@ -144,7 +144,7 @@ class Collector:
         # The kernel may reorder each array in place, so no two may share memory.
         others = {
             name: arrays[position] if position else arrays[0].copy()
-            for position, name in self._projection.others
+            for position, name in self._others
             if position in arrays
         }
         named = {name: array for name, array in arrays.items() if isinstance(name, str)}
@@ -157,6 +157,16 @@ class Collector:
         self._id_hashes.clear()
         ids.sort()
         return int(np.count_nonzero(ids[1:] == ids[:-1]))
+
+    def _admit_rest(self, rest: GroupKey) -> tuple[str | None, str | None]:
+        """The label and the version, which thousands of cells share."""
+        if (names := self._rests.get(rest)) is None:
+            values = rest if self._projection.columns.label else (None, *rest)
+            label, version = map(trimmed_name_of, [*values, None][:2])
+            _admit_value(self._label_rows, label, "columns.label", limits.LABEL_VALUES)
+            _admit_value(self._version_rows, version, "columns.version", limits.SLICES)
+            names = self._rests[rest] = label, version
+        return names
 
     def _admit_cell(self, cell: Cell) -> None:
         if cell in self._cells:

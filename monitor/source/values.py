@@ -52,6 +52,8 @@ def name_of(value: Any) -> str | None:
     """A value's text, in a form that any store and receiver can take. Distinct ones stay so."""
     if (text := text_of(value)) is None:
         return None
+    if len(text) <= limits.VALUE_LENGTH and text.isprintable():
+        return text
     encoded = text.replace("\0", r"\x00").encode(errors="backslashreplace")
     text = encoded.decode()
     if len(text) <= limits.VALUE_LENGTH:

@@ -80,7 +80,9 @@ def _baseline(row: sa.Row[*tuple[Any, ...]]) -> Baseline:
     members: dict[Slice, tuple[datetime, ...]] = {}
     for group in row.members:
         starts = tuple(map(datetime.fromisoformat, group["windows"]))
-        members |= {Slice(values.items()): starts for values in group["slices"]}
+        members |= {
+            Slice.of(tuple(values), tuple(values.values())): starts for values in group["slices"]
+        }
     notes = row.notes or {}
     return Baseline(
         row.version,

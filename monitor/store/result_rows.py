@@ -92,7 +92,7 @@ def _bodies(table: ResultTable, is_packed: bool) -> list[Body]:
                 body[name] = value
     for name, own in table.versions.items():
         columns = named_columns(own)
-        for at, row in enumerate(table.positions(own.slices).tolist()):
+        for at, row in enumerate(table.positions(own.ids).tolist()):
             version = {key: columns[key][at] for key in OF_A_VERSION}
             bodies[row].setdefault("versions", {})[name] = version
     return bodies

@@ -19,6 +19,7 @@ VERDICT_COLUMNS = sa.cast(verdicts.c.body, sa.Text).label("verdicts"), verdicts.
 
 _WORDS = [name for name in Verdict._fields if name not in packing.VERDICT_FIELDS]
 _words_of, _numbers_of = attrgetter(*_WORDS), attrgetter(*packing.VERDICT_FIELDS)
+_PACKED = set(packing.JUDGED_METRICS)
 _NO_VERDICT = Verdict("undecided")
 
 
@@ -38,10 +39,7 @@ def save_verdicts(db: sa.Connection, revision_id: int, judged: Verdicts) -> None
         verdicts,
         revision_id=[revision_id] * len(judged),
         slice_id=[slice.id for slice in judged],
-        body=[
-            json_text({name: _fields(name, v) for name, v in each.items()})
-            for each in judged.values()
-        ],
+        body=list(map(_body, judged.values())),
         numbers=packing.pack(np.array(numbers, float).reshape(-1, len(packing.VERDICT.places))),
     )
     count_edit(db, revision_id)
@@ -60,10 +58,22 @@ def to_verdicts(body: str | None, numbers: bytes | None) -> dict[str, Verdict]:
     }
 
 
-def _fields(metric: str, verdict: Verdict) -> dict[str, Any]:
-    return _named(_words_of(verdict)) if metric in packing.JUDGED_METRICS else by_name(verdict)
+def _body(by_metric: dict[str, Verdict]) -> str:
+    if by_metric.keys() <= _PACKED:
+        return _packed_body(tuple(by_metric), tuple(map(_words_of, by_metric.values())))
+    return json_text(
+        {
+            metric: _named(_words_of(verdict)) if metric in _PACKED else by_name(verdict)
+            for metric, verdict in by_metric.items()
+        }
+    )
 
 
 @lru_cache(maxsize=1_024)
+def _packed_body(metrics: tuple[str, ...], words: tuple[tuple[Any, ...], ...]) -> str:
+    """With their numbers packed, thousands of slices have only a few distinct bodies."""
+    return json_text(dict(zip(metrics, map(_named, words), strict=True)))
+
+
 def _named(words: tuple[Any, ...]) -> dict[str, Any]:
     return by_name(Verdict(**dict(zip(_WORDS, words, strict=True))))

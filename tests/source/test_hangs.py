@@ -31,7 +31,7 @@ AS_TEXT = {"query": "SELECT at, score::text AS score, label FROM predictions"}
 def quick(monkeypatch):
     monkeypatch.setattr(session, "STOP_SECONDS", 0.2)
     monkeypatch.setattr(memory, "_STALL_SECONDS", 0.3)
-    monkeypatch.setattr(packed, "_SMALL_TABLE_PAGES", 0)
+    monkeypatch.setattr(packed, "_SMALL_PLAN", 0)
 
 
 def is_reading():

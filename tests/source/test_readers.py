@@ -65,7 +65,7 @@ def test_every_reader_gives_the_batch_that_a_data_frame_does(database, id_kind):
 
 @pytest.fixture
 def many_pieces(pg, monkeypatch):
-    monkeypatch.setattr(packed, "_SMALL_TABLE_PAGES", 0)
+    monkeypatch.setattr(packed, "_SMALL_PLAN", 0)
     monkeypatch.setattr(packed, "_PIECE_ROWS", 100)
     pg.create(**random_columns("BIGINT"))
     pg.execute("ANALYZE predictions")

@@ -1,13 +1,12 @@
 """Shares one false-alarm rate among the figures, slices and spans of a window."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
 from monitor.domain.batch import Floats
-from monitor.domain.table import Flags
+from monitor.domain.table import Flags, Positions
 
 _ROC_AUC_SHARES = 4
 """ROC-AUC gets this many shares of the budget, and every other bounded figure gets one."""
@@ -23,15 +22,13 @@ def by_metric(rate: float, metrics: Sequence[str]) -> dict[str, float]:
     return {metric: rate * share / sum(shares.values()) for metric, share in shares.items()}
 
 
-def critical_z(budget: Floats, judged: Flags, levels: Sequence[str]) -> Floats:
+def critical_z(budget: Floats, judged: Flags, levels: Positions) -> Floats:
     """Bonferroni, in equal parts for each level, then for each of its slices, then for each span.
 
     So adding many small crosses costs the few large slices nothing.
     """
-    counts = Counter(level for level, counted in zip(levels, judged, strict=True) if counted)
-    tests = (
-        np.array([max(counts[level], 1) for level in levels]) * max(len(counts), 1) * _SPAN_TESTS
-    )
+    counts = np.bincount(levels, judged)
+    tests = np.maximum(counts[levels], 1) * max(np.count_nonzero(counts), 1) * _SPAN_TESTS
     z: Floats = -special.ndtri(budget / tests[:, None])
     return z
 
@@ -43,5 +40,7 @@ def critical_t(metric: str, budget: Floats, windows: Floats) -> Floats:
     has lighter tails too, which ROC-AUC draws on: its t is 5.7 for one window, and 3 for eight.
     """
     share = windows ** (2 if metric == "roc_auc" else 1) / _VARIATION_TESTS
-    t: Floats = -special.stdtrit(_FREEDOM, np.minimum(budget * share, 0.25))
+    # It is slow to work out, and most slices have the same few.
+    tails, at = np.unique(np.minimum(budget * share, 0.25), return_inverse=True)
+    t: Floats = -special.stdtrit(_FREEDOM, tails)[at]
     return t

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.batch import Floats
-from monitor.domain.table import Flags
+from monitor.domain.table import Flags, Positions
 from monitor.drift.stats.samples import Samples, row_median, unit_variance
 from monitor.drift.stats.transforms import Transform
 
@@ -35,7 +35,7 @@ def estimate_noise(
     transform: Transform,
     samples: Samples,
     small: Flags,
-    levels: np.ndarray,
+    levels: Positions,
     shifts: Flags | bool = False,
 ) -> Noise:
     """`samples` has consecutive windows, and overall in its first row.
@@ -44,9 +44,12 @@ def estimate_noise(
     """
     # A window without the figure is stepped over.
     order = np.argsort(samples.size == 0, axis=1, kind="stable")
-    samples = Samples(*(np.take_along_axis(part, order, 1) for part in samples))
+    positions = order.T * len(order) + np.arange(len(order))
     shifts = np.broadcast_to(shifts, order.shape)
-    stretches = np.take_along_axis(shifts.cumsum(axis=1) - shifts, order, 1)
+    *parts, stretches = (
+        each.T.take(positions).T for each in (*samples, shifts.cumsum(axis=1) - shifts)
+    )
+    samples = Samples(*parts)
     level = samples.mean()
     slope_squared = transform.slope(level) ** 2
     variance = unit_variance(transform, samples, level) * slope_squared / samples.size
@@ -73,8 +76,8 @@ def estimate_noise(
     tau_squared = _excess(seen, sampling, kept, chance=2)
     # With very few windows, a chance excess would hide a large drop.
     margin = max(0.5, 4 / max(kept[0].sum(), 1))
-    for name in np.unique(levels):
-        peers = levels == name
+    for number in range(levels.max() + 1):
+        peers = levels == number
         terms, variances, counted = (each[peers].reshape(1, -1) for each in (seen, sampling, kept))
         pooled = _excess(terms, variances, counted, chance=margin)
         tau_squared = np.where(peers | peers[0], np.maximum(tau_squared, pooled), tau_squared)

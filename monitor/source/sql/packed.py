@@ -10,7 +10,7 @@ from collections import deque
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,11 @@ from monitor.threads import in_background
 
 # Bounds the memory that the server, and the driver's buffers, need for one piece.
 _PIECE_ROWS = 5_000_000
-_SMALL_TABLE_PAGES = 1_000
+# In the planner's units: about 100,000 rows, which one connection reads before a second has begun.
+_SMALL_PLAN = 3_000
 # Pieces are longer than any clock change, so that their local times stay in order.
 _SHORTEST_PIECE = timedelta(hours=2)
+_GROUPS_AT_ONCE = 16
 _SINGLE_NULL = np.array([0x7FC0_0001], ">i4")
 _NULL_ID = np.array([np.iinfo(np.int64).min], ">i8")
 _SETTINGS = (
@@ -64,9 +66,9 @@ def read_packed(scan: Scan) -> None:
             # One row past the limit proves the refusal, and bounds the server's work.
             statement = _statement(scan, piece, scan.most_rows - total + 1)
             with closing(_binary_rows(connection, statement)) as rows:
-                for row in rows:
+                while some := list(islice(rows, _GROUPS_AT_ONCE)):
                     with lock:
-                        total += _add(scan, row)
+                        total += sum(_add(scan, row) for row in some)
                         scan.make_room(total)
 
     def assist(snapshot: str) -> None:
@@ -95,12 +97,12 @@ def read_packed(scan: Scan) -> None:
 
 def _pieces(scan: Scan) -> list[Expression]:
     """Conditions that share the window's rows out, with no page of the table read twice."""
-    pages = table_pages(scan.connection, scan.relation.rows)
-    if pages is not None and pages <= _SMALL_TABLE_PAGES:
-        return [scan.in_window]
     plan = plan_of(scan.connection, _window_rows(scan))
     if plan["Plan Rows"] > scan.most_rows / 2:
         scan.count_and_check_size(scan.connection)
+    if plan["Total Cost"] < _SMALL_PLAN:
+        return [scan.in_window]
+    pages = table_pages(scan.connection, scan.relation.rows)
     count = 2 * math.ceil(max(plan["Plan Rows"], 1) / (2 * _PIECE_ROWS))
     node = plan["Plans"][0] if plan["Node Type"] == "Gather" else plan
     scans_pages = (scan.connection.dialect.server_version_info or ()) >= (14,)
@@ -165,9 +167,12 @@ def _id(scan: Scan, name: str) -> Expression:
 
 
 def _binary_rows(connection: sa.Connection, statement: sa.Select[Any]) -> Any:
+    import psycopg
+
     driver: Any = connection.connection.driver_connection
     compiled = statement.compile(connection)
-    return driver.cursor().stream(str(compiled), compiled.params, binary=True)
+    size = _GROUPS_AT_ONCE if psycopg.capabilities.has_stream_chunked() else 1
+    return driver.cursor().stream(str(compiled), compiled.params, binary=True, size=size)
 
 
 def _add(scan: Scan, row: tuple[Any, ...]) -> int:

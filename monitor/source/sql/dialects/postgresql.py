@@ -105,7 +105,15 @@ class PostgreSQL(Dialect):
             "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL synchronize_seqscans = off; "
             "SET LOCAL jit = off; SELECT setseed(0)"
         )
-        return rows.where(sa.func.random() < rate)
+        drawn = rows.where(sa.func.random() < rate)
+        (table,) = rows.get_final_froms()
+        if not isinstance(rate, sa.ColumnClause) or table_pages(connection, table) is None:
+            return drawn
+        # This passes over a row without unpacking it, but it uses no index.
+        thinned = table.tablesample(sa.func.bernoulli(constant(100) * rate), seed=constant(0))
+        skipping = sa.select(*rows.selected_columns).select_from(thinned)
+        skipping = skipping.where(sa.true() if rows.whereclause is None else rows.whereclause)
+        return min(drawn, skipping, key=lambda each: plan_of(connection, each)["Total Cost"])
 
     def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
         return sa.func.width_bucket(score, sa.literal_column(f"'{{{doubles(edges)}}}'::float8[]"))
