@@ -52,9 +52,10 @@ class Queue:
         self._days, self._scores, self._weights, self._squares, self._positive = table[:, order]
         places = np.split(order.argsort(), np.cumsum([head.shape[1] for head in heads]))
         self._places = {id(group): rows for group, rows in zip(groups, places, strict=False)}
-        everything = np.arange(len(order))
-        self._overall = self._taken(everything)
-        self._overall_mass = [Mass.plus(*self._masses(everything, t)) for t in self._overall]
+        reached, taken = self._taken(np.arange(len(order)))
+        self._overall = np.zeros((len(taken), len(order)))
+        self._overall[:, reached] = taken
+        self._overall_mass = [Mass.plus(*self._masses(reached, each)) for each in taken]
 
     def measure(
         self, groups: Sequence[Group], ranking: Ranking
@@ -69,7 +70,9 @@ class Queue:
         positives = ranking.positives.mass
         figures: dict[str, Figure] = {}
         table = []
-        for index, taken in enumerate(self._taken(rows)):
+        # A row that is in the overall queue is in its own slice's too.
+        rows, shares = self._taken(rows)
+        for index, taken in enumerate(shares):
             found, wasted = self._masses(rows, taken)
             found_overall, wasted_overall = self._masses(rows, self._overall[index][rows])
             share = found_overall.plus(wasted_overall)
@@ -96,15 +99,17 @@ class Queue:
             )
         return figures, table
 
-    def _taken(self, rows: Indices) -> list[Floats]:
-        """For each size, the share of each of these rows that their own queue takes."""
+    def _taken(self, rows: Indices) -> tuple[Indices, list[Floats]]:
+        """Those of the rows that reach their own queue, and for each size, the share it takes."""
         new_day = run_starts(self._days[rows])
         new_tie = new_day | run_starts(self._scores[rows])
         tie = new_tie.cumsum() - 1
         weights = np.bincount(tie, self._weights[rows])
         ahead = weights.cumsum() - weights
         ahead = ahead - np.maximum.accumulate(ahead * new_day[new_tie])
-        return [((size - ahead) / weights).clip(0, 1)[tie] for size in self._sizes]
+        reached = (ahead < self._sizes[-1])[tie].nonzero()[0]
+        ahead, weights = ahead[tie[reached]], weights[tie[reached]]
+        return rows[reached], [((size - ahead) / weights).clip(0, 1) for size in self._sizes]
 
     def _masses(self, rows: Indices, taken: Floats) -> tuple[Mass, Mass]:
         """The positives and the negatives that are taken."""

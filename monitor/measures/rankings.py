@@ -80,14 +80,13 @@ class Stack:
         return starts, ends
 
     def _sum_from(self, kind: int, positions: Indices, runs: Runs) -> Floats:
-        sums: Floats
-        if self.is_weighted:
+        sums: Floats = (
             # Each slice's sums end with a zero.
-            sums = self._sums_from[kind][positions + runs.spread(np.arange(len(runs)))]
-        else:
-            sums = np.subtract(runs.spread(self.runs.edges[1:]), positions, dtype=np.float64)
-        size: Floats = 1 / (1 / self.positives.mass.size + 1 / self.negatives.mass.size)
-        return size
+            self._sums_from[kind][positions + runs.spread(np.arange(len(runs)))]
+            if self.is_weighted
+            else np.subtract(runs.spread(self.runs.edges[1:]), positions, dtype=np.float64)
+        )
+        return sums
 
 
 class Rankings:
@@ -98,6 +97,8 @@ class Rankings:
         self.positives = Stack([ranking.positives for ranking in each])
         self.negatives = Stack([ranking.negatives for ranking in each])
         self.pending = Stack([ranking.pending for ranking in each])
+        self.steps: list[Any] | None = None
+        """Where `steps_of` keeps the counts table."""
 
     def __len__(self) -> int:
         return len(self.each)

@@ -1,6 +1,6 @@
 """The counts table: what is flagged at each distinct score of a positive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from monitor.measures.rankings import ROWS_AT_ONCE, Rankings, Stack
 
 # Blocks keep a large slice's table in the processor's cache, and its memory flat.
 _BLOCK = ROWS_AT_ONCE
+_MOST_KEPT = 8 * _BLOCK
+"""A table of up to this many positives is kept for the next measure that reads it."""
 
 
 class Side(NamedTuple):
@@ -33,8 +35,16 @@ class Steps(NamedTuple):
     """The negatives."""
 
 
-def steps_of(rankings: Rankings) -> Iterator[Steps]:
+def steps_of(rankings: Rankings) -> Iterable[Steps]:
     """The table in blocks, from the lowest score to the highest. Several slices make one block."""
+    if len(rankings.positives.scores) > _MOST_KEPT:
+        return _blocks(rankings)
+    if rankings.steps is None:
+        rankings.steps = list(_blocks(rankings))
+    return rankings.steps
+
+
+def _blocks(rankings: Rankings) -> Iterator[Steps]:
     positives, negatives = rankings.positives, rankings.negatives
     start, end = 0, len(positives.scores)
     while start < end:

@@ -7,6 +7,7 @@ from monitor.domain.windows import Calendar
 from monitor.measures.profiles import feature_profile
 from monitor.source.features import feature_column
 from monitor.source.sql.dialects.base import Dialect
+from monitor.source.sql.dialects.postgresql import PostgreSQL
 from monitor.source.sql.dialects.sqlite import SQLite
 from tests.source.tables import WEEK
 
@@ -71,3 +72,22 @@ def test_profile_keeps_no_value_that_only_one_row_holds():
     values = ["a", "a", "ann@example.com", None, " ", 1.5, float("inf"), [1], True, True]
     profile = feature_profile(feature_column(values))
     assert (profile.rows, profile.missing, profile.common) == (10, 2, {"a": 2, "true": 2})
+
+
+@pytest.mark.parametrize("source", [{}, {"query": "SELECT * FROM predictions"}])
+def test_postgresql_passes_over_a_tables_rows_unless_an_index_is_cheaper(pg, monkeypatch, source):
+    fill(pg)
+    pg.execute("CREATE INDEX ON predictions (at); ANALYZE predictions")
+    sampled, statements = PostgreSQL.sampled, []
+
+    def noting(*arguments):
+        statements.append(sampled(*arguments))
+        return statements[-1]
+
+    monkeypatch.setattr(PostgreSQL, "sampled", noting)
+    with pg.source(source=source) as opened:
+        week = opened.sample(WEEK, 700, ROWS)
+        opened.sample(Calendar("day").window_of(date(2025, 1, 6)), 700, ROWS)
+
+    assert ["TABLESAMPLE" in str(each) for each in statements] == [not source, False]
+    assert week.weights.sum() == pytest.approx(ROWS, rel=0.15)
