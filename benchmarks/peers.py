@@ -11,10 +11,35 @@ LEVELS = ([], ["segment"], ["channel"], ["segment", "channel"])
 
 
 def adbc_polars(url, query, sparse=False):
+    """With a source's own Arrow reader in place of ADBC, where it has one."""
+    return polars_metrics(_fastest_read(url, query), sparse)
+
+
+def _fastest_read(url, query):
     import polars as pl
 
     if url.endswith(".parquet"):
-        return polars_metrics(pl.scan_parquet(url), sparse)
+        return pl.scan_parquet(url)
+    if "://" not in url:
+        files = pl.scan_parquet(url, hive_partitioning=True)
+        return pl.SQLContext(predictions=files).execute(query)
+    return pl.from_arrow(_arrow_table(url, query), rechunk=False).lazy()
+
+
+def _arrow_table(url, query):
+    if url.startswith("duckdb"):
+        import duckdb
+
+        with duckdb.connect(url.removeprefix("duckdb:///"), read_only=True) as connection:
+            connection.execute("SET TimeZone = 'UTC'")
+            return connection.sql(query).to_arrow_table()
+    if url.startswith("clickhouse"):
+        from clickhouse_connect import get_client
+
+        # Keys that stay coded halve the time of the read.
+        coded = {"output_format_arrow_low_cardinality_as_dictionary": 1}
+        with get_client(dsn=url, autogenerate_session_id=False) as client:
+            return client.query_arrow(query, settings=coded)
     if url.startswith("sqlite"):
         from adbc_driver_sqlite import dbapi
 
@@ -23,9 +48,7 @@ def adbc_polars(url, query, sparse=False):
         from adbc_driver_postgresql import dbapi
     with dbapi.connect(url) as connection, connection.cursor() as cursor:
         cursor.execute(query)
-        return polars_metrics(
-            pl.from_arrow(cursor.fetch_arrow_table(), rechunk=False).lazy(), sparse
-        )
+        return cursor.fetch_arrow_table()
 
 
 def polars_metrics(rows, sparse=False):
@@ -57,6 +80,10 @@ def polars_metrics(rows, sparse=False):
 def pandas_sklearn(url, query):
     import pandas as pd
 
+    if url.startswith(("duckdb", "clickhouse")):
+        return sklearn_metrics(_arrow_table(url, query).to_pandas())
+    if "://" not in url and not url.endswith(".parquet"):
+        return sklearn_metrics(_fastest_read(url, query).collect().to_pandas())
     return sklearn_metrics(
         pd.read_parquet(url) if url.endswith(".parquet") else pd.read_sql(query, url)
     )

@@ -14,6 +14,7 @@ from scipy import special
 START = datetime(2025, 1, 6, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
 _CHUNK_ROWS = 2_500_000
+_INSERT_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -81,31 +82,26 @@ def _feature(random, number, size):
 
 
 def load(shape, weekly_rows, folder, servers):
-    """The URL of a new database with a `predictions` table, or the path of a Parquet file."""
+    """The URL of a new database with a `predictions` table, or the path of a file or a folder."""
     tables = chunks(shape, weekly_rows)
     if shape.engine == "parquet":
         pq.write_table(pa.concat_tables(tables), folder / "predictions.parquet")
         return str(folder / "predictions.parquet")
+    if shape.engine == "folder":
+        return _fill_folder(folder / "predictions", tables)
+    if shape.engine == "duckdb":
+        return _fill_duckdb(folder / "source.duckdb", tables)
     url = (
         f"sqlite:///{folder}/source.db"
         if shape.engine == "sqlite"
         else servers(shape.engine).new_database()
     )
+    if shape.engine == "clickhouse":
+        return _fill_clickhouse(url, tables, servers(shape.engine).folder)
+    is_mysql = shape.engine in ("mariadb", "mysql")
     engine = sa.create_engine(url, isolation_level="AUTOCOMMIT")
-    if shape.engine == "mariadb":
-        for table in tables:
-            rows = table.to_pandas().assign(
-                created_at=lambda rows: rows.created_at.dt.tz_localize(None)
-            )
-            types = {"created_at": sa.DateTime, "segment": sa.String(20), "channel": sa.String(20)}
-            rows.to_sql(
-                "predictions",
-                engine,
-                index=False,
-                if_exists="append",
-                dtype=types,
-                chunksize=50_000,
-            )
+    if is_mysql:
+        _fill_mysql(engine, tables)
     else:
         _ingest(url, tables)
     with engine.connect() as db:
@@ -113,15 +109,59 @@ def load(shape, weekly_rows, folder, servers):
             db.exec_driver_sql("CREATE TABLE outcomes AS SELECT id, label FROM predictions")
         if shape.index:
             db.exec_driver_sql("CREATE INDEX by_time ON predictions (created_at)")
-        db.exec_driver_sql(
-            {
-                "postgresql": "VACUUM ANALYZE",
-                "sqlite": "ANALYZE",
-                "mariadb": "ANALYZE TABLE predictions",
-            }[shape.engine]
-        )
+        analyze = "VACUUM ANALYZE" if shape.engine == "postgresql" else "ANALYZE"
+        db.exec_driver_sql("ANALYZE TABLE predictions" if is_mysql else analyze)
     engine.dispose()
     return url
+
+
+def _fill_folder(path, tables):
+    for table in tables:
+        days = table["created_at"].cast(pa.date32())
+        for day in days.unique():
+            (part := path / f"day={day}").mkdir(parents=True, exist_ok=True)
+            name = f"part-{table['id'][0]}.parquet"
+            pq.write_table(table.filter(pc.equal(days, day)), part / name)
+    return str(path)
+
+
+def _fill_duckdb(path, tables):
+    import duckdb
+
+    with duckdb.connect(path) as connection:
+        connection.from_arrow(pa.concat_tables(tables)).create("predictions")
+    return f"duckdb:///{path}"
+
+
+def _fill_clickhouse(url, tables, server_folder):
+    from clickhouse_connect import get_client
+
+    pq.write_table(pa.concat_tables(tables), file := server_folder / "predictions.parquet")
+    get_client(dsn=url, autogenerate_session_id=False).command(
+        "CREATE TABLE predictions ENGINE = MergeTree ORDER BY created_at AS SELECT * REPLACE "
+        "(toLowCardinality(segment) AS segment, toLowCardinality(channel) AS channel) "
+        f"FROM file('{file}') SETTINGS schema_inference_make_columns_nullable = 0"
+    )
+    file.unlink()
+    return url
+
+
+def _fill_mysql(engine, tables):
+    types = {pa.int32(): "INT", pa.int64(): "BIGINT", pa.float64(): "DOUBLE"}
+    with engine.connect() as db:
+        for table in tables:
+            fields = {each.name: types.get(each.type, "VARCHAR(20)") for each in table.schema}
+            listed = ", ".join(map(" ".join, (fields | {"created_at": "DATETIME"}).items()))
+            db.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS predictions ({listed})")
+            # The driver would take a Python object for each value.
+            seconds = pc.floor_temporal(table["created_at"], unit="second").cast(pa.timestamp("s"))
+            texts = (
+                c.cast(pa.string()) for c in table.set_column(1, "created_at", seconds).columns
+            )
+            rows = pc.binary_join_element_wise(*texts, "','")
+            for start in range(0, len(rows), _INSERT_ROWS):
+                values = "'),('".join(rows.slice(start, _INSERT_ROWS).to_pylist())
+                db.exec_driver_sql(f"INSERT INTO predictions VALUES ('{values}')")
 
 
 def _ingest(url, tables):
@@ -154,15 +194,20 @@ def query(shape, first_week, weeks=1, more=""):
     )
     source = f"({_JOINED}) AS joined" if shape.join else "predictions"
     columns = "segment, channel, label, score" + ", weight" * shape.weights + more
+    if shape.engine == "folder":
+        # The folders' names alone pick the rows, so no time is read.
+        days = f"day >= DATE '{first[:10]}' AND day < DATE '{after[:10]}'"
+        return f"SELECT {columns} FROM {source} WHERE {days}"
     return (
         f"SELECT {columns} FROM {source} WHERE created_at >= '{first}' AND created_at < '{after}'"
     )
 
 
 def write_config(shape, url, folder, **settings):
+    rows = {"query": _JOINED} if shape.join else {"table": "predictions"}
     monitor = {
         "name": "benchmark",
-        "source": {"url": url} | ({"query": _JOINED} if shape.join else {"table": "predictions"}),
+        "source": {"path": url} if shape.engine == "folder" else {"url": url} | rows,
         "columns": {"time": "created_at", "score": "score", "label": "label"}
         | ({"weight": "weight"} if shape.weights else {}),
         "slice_by": ["segment", "channel"],

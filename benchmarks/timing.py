@@ -59,11 +59,14 @@ def whole_process(command, repeats, prepare=None):
 @contextmanager
 def database_servers():
     """Gives a function that starts each kind of server when it is first asked for."""
+    from tests.engines import ClickHouse, MySQL
     from tests.servers import MariaDB, Postgres
 
     kinds = {
         "postgresql": lambda: Postgres(shared_buffers="2GB", max_wal_size="8GB", timezone="UTC"),
         "mariadb": MariaDB,
+        "mysql": MySQL,
+        "clickhouse": ClickHouse,
     }
     with ExitStack() as stack:
         yield cache(lambda engine: stack.enter_context(kinds[engine]()))

@@ -1,6 +1,6 @@
 """The weekly job beside its peers, on the same rows: times, ratios and peak memory.
 
-python -m benchmarks.weekly [--only TEXT] [--scale 0.1] [--repeats 3]
+python -m benchmarks.weekly [--only TEXT] [--scale 0.1] [--repeats 3] [--no-pandas]
 
 rocwatch's time is a whole pass over a new week: reading, measuring, curves, judging against a
 baseline of eight earlier weeks, and storing, with the daily checks of its seven days.
@@ -30,6 +30,11 @@ CASES = {
     "50 million rows": {"rows": 50 * MILLION},
     "1,000 rows": {"rows": 1_000},
     "5,000 slices": {"rows": MILLION, "segments": 250, "channels": 19},
+    "2 million rows in 5,000 slices, whole process": {
+        "rows": 2 * MILLION,
+        "segments": 250,
+        "channels": 19,
+    },
     "99% in one slice": {"rows": 2 * MILLION, "lopsided": True},
     "50% positives": {"rows": 2 * MILLION, "prevalence": 0.5},
     "0.01% positives": {"rows": 2 * MILLION, "prevalence": 0.0001},
@@ -38,8 +43,21 @@ CASES = {
     "20 features": {"features": 20},
     "a join": {"rows": 2 * MILLION, "join": True},
     "SQLite": {"rows": 2 * MILLION, "engine": "sqlite"},
-    "MariaDB": {"rows": MILLION // 2, "engine": "mariadb"},
-    "Parquet": {"rows": 2 * MILLION, "engine": "parquet"},
+    "MariaDB": {"rows": MILLION, "engine": "mariadb"},
+    "MySQL": {"rows": MILLION, "engine": "mysql"},
+    "DuckDB": {"engine": "duckdb"},
+    "ClickHouse": {"engine": "clickhouse"},
+    "Parquet folder": {"engine": "folder"},
+    "Parquet file": {"rows": 2 * MILLION, "engine": "parquet"},
+}
+# What reads the rows for polars-ds. ADBC has no driver for MySQL on PyPI.
+FASTEST_READERS = {
+    "postgresql": "ADBC",
+    "sqlite": "ADBC",
+    "duckdb": "DuckDB",
+    "clickhouse": "Arrow",
+    "folder": "Polars",
+    "parquet": "Polars",
 }
 OWNERS_MEASURES = {
     "threshold": 0.2,
@@ -103,7 +121,7 @@ def with_baseline(shape, url, folder, **settings):
     return config, partial(shutil.copy, folder / "before.db", folder / "rocwatch.db")
 
 
-def contest(name, shape, folder, servers, repeats):
+def contest(name, shape, folder, servers, repeats, with_pandas=True):
     """Each contender's name and timing, rocwatch first."""
     from benchmarks import tables
 
@@ -133,17 +151,18 @@ def contest(name, shape, folder, servers, repeats):
         yield "rocwatch, features on", timed_pass(config, as_of, repeats, reset)
     if name == "50 million rows" or shape.features:
         return
-    # polars-ds takes no weights, and ADBC has no MariaDB driver on PyPI.
-    if not shape.weights and shape.engine != "mariadb":
+    # polars-ds takes no weights.
+    if reader := not shape.weights and FASTEST_READERS.get(shape.engine):
         yield (
-            "ADBC + polars-ds",
+            f"{reader} + polars-ds",
             in_process(partial(peers.adbc_polars, url, query, shape.sparse), repeats),
         )
-    slow_repeats = repeats if name in ("5 million rows", "1,000 rows") else 1
-    yield (
-        "pandas + scikit-learn",
-        in_process(partial(peers.pandas_sklearn, url, query), slow_repeats),
-    )
+    if with_pandas or not reader:
+        slow_repeats = repeats if name in ("5 million rows", "1,000 rows") else 1
+        yield (
+            "pandas + scikit-learn",
+            in_process(partial(peers.pandas_sklearn, url, query), slow_repeats),
+        )
     if name == "5 million rows":
         yield "PostgreSQL's count", in_process(partial(peers.grouped_count, url, query), repeats)
         columns = {"time": "created_at", "score": "score", "label": "label", "id": "id"}
@@ -163,9 +182,12 @@ def main():
     parser.add_argument("--only", action="append", help="only the cases whose name starts so")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--no-pandas", action="store_true", help="time pandas only where there is no faster peer"
+    )
     options = parser.parse_args()
     print_machine()
-    print(f"{'':32}{'':24}{'seconds':>9}{'ratio':>8}{'peak MB':>9}  largest difference")
+    print(f"{'':47}{'':24}{'seconds':>9}{'ratio':>8}{'peak MB':>9}  largest difference")
     with database_servers() as servers:
         for name, settings in CASES.items():
             if not name.startswith(tuple(options.only or [""])):
@@ -173,11 +195,14 @@ def main():
             shape, ours = Shape(**settings), None
             shape = replace(shape, rows=max(int(shape.rows * options.scale), 1_000))
             with TemporaryDirectory() as folder:
-                for who, timed in contest(name, shape, Path(folder), servers, options.repeats):
+                timings = contest(
+                    name, shape, Path(folder), servers, options.repeats, not options.no_pandas
+                )
+                for who, timed in timings:
                     ours = ours or timed
                     gap = disagreement(ours.answer, timed.answer) if timed.answer else 0
                     print(
-                        f"{name if timed is ours else '':32}{who:24}{timed.seconds:9.3f}"
+                        f"{name if timed is ours else '':47}{who:24}{timed.seconds:9.3f}"
                         f"{timed.seconds / ours.seconds:8.2f}{timed.megabytes:9.0f}  {gap:.0e}",
                         flush=True,
                     )
