@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from monitor.errors import InputError
+from monitor import redact
+from monitor.errors import InputError, SourceUnavailable
 from monitor.source.arrow_types import plain
 from monitor.source.column_names import matches
 from monitor.source.files import json_lines, text
@@ -87,10 +88,14 @@ def column_names(file: File, wanted: Sequence[str] = ()) -> list[str]:
 
 @contextmanager
 def readable(what: object) -> Iterator[None]:
+    """Raises InputError for a fault of the file, and SourceUnavailable for one of its storage."""
     try:
         yield
     except (OSError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or error
+        # Arrow raises the same bare OSError for a corrupt file as for a failed request.
+        if isinstance(error, OSError) and "AWS Error" in str(error):
+            raise SourceUnavailable(redact.scrub(f"Cannot read {what}: {cause}")) from None
         raise InputError(f"Cannot read {what}: {cause}") from None
 
 

@@ -56,13 +56,13 @@ class Partitions:
     def __init__(self, files: Sequence[File], spans_of: SpansOf) -> None:
         self._spans_of = spans_of
         series: dict[object, dict[date | None, list[File]]] = defaultdict(lambda: defaultdict(list))
+        dates: dict[File, date] = {}
         for file in files:
             day, others = _date_and_others(file)
             series[others if day else None][day].append(file)
+            dates[file] = day or date.min
         self._series = [list(_in_order(each)) for each in series.values()]
-        self.newest_first = sorted(
-            files, key=lambda file: (_date_and_others(file)[0] or date.min, file.modified)
-        )[::-1]
+        self.newest_first = sorted(files, key=lambda file: (dates[file], file.modified))[::-1]
 
     def holding(self, period: Window) -> dict[File, Span]:
         return dict(found for each in self._series for found in self._holding(each, period))

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from monitor import redact
-from monitor.errors import InputError, SourceUnavailable
+from monitor.errors import InputError
 from monitor.source.column_names import matches
 from monitor.source.files.file import File
 from monitor.source.files.reader import Wanted, read_table, readable
@@ -28,9 +27,6 @@ def spans_of(time: str, files: Sequence[File]) -> list[Span | InputError | None]
         try:
             return _span(time, file)
         except InputError as fault:
-            # Storage that does not answer says nothing of the file, which may hold late rows.
-            if "AWS Error" in str(fault):
-                raise SourceUnavailable(redact.scrub(str(fault))) from None
             return fault
 
     if len(files) < _AT_ONCE or files[0].filesystem.type_name == "local":
