@@ -20,8 +20,8 @@ from monitor.source.frame_times import FrameTimes
 from monitor.source.frames import sample_from_frame, with_plain_names
 from monitor.source.labelled import classes_of, labelled
 from monitor.source.labels import LabelRows
-from monitor.source.projection import Arrays, Projection
-from monitor.source.series import group_keys, ids_in, key_values, numbers_in
+from monitor.source.projection import Projection
+from monitor.source.series import add_columns, column_names, key_values, numbers_in
 from monitor.source.values import trimmed_name_of
 
 
@@ -43,7 +43,7 @@ class FrameSource:
             crosses=monitor.crosses,
         )
         features = [find_column(name, "features", names) for name in monitor.columns.features]
-        used = [*own.keys, *own.numbers.values(), *filter(None, [own.id]), *features]
+        used = [*column_names(own), *features]
         self._frame, self._monitor = frame[list(dict.fromkeys(used))], monitor
         self.times = FrameTimes(frame[own.time], monitor.window.timezone)
         self._label_rows: LabelRows | None = None
@@ -65,14 +65,8 @@ class FrameSource:
     def read(self, window: Window, negative: str | None = None) -> Batch:
         own, rows = self._projection, self._rows(window)
         collector = Collector(own, self._monitor.labels)
-        arrays: Arrays = {name: numbers_in(rows[column]) for name, column in own.numbers.items()}
-        if own.id:
-            collector.add_ids(ids := ids_in(rows[own.id]))
-            arrays |= {"ids": ids} if own.keep_ids else {}
-        if own.keep_days:
-            arrays["days"] = self.times.days_in(window)
-        keys = [rows[column] for column in own.keys]
-        collector.add_mixed(*group_keys(keys, len(rows), collector), arrays)
+        row_days = self.times.days_in(window) if own.keep_days else None
+        add_columns(collector, own, [rows[name] for name in column_names(own)], row_days)
         days = len(self._monitor.window.calendar.midnights(window)) - 1
         return collector.finish(negative, days, self._all_labels)
 

@@ -16,8 +16,8 @@ from monitor.domain.slices import Crosses
 from monitor.errors import InputError
 from monitor.source.collector import Collector
 from monitor.source.features import feature_column, key_column
-from monitor.source.projection import Arrays, Projection
-from monitor.source.series import factorize, group_keys, ids_in, key_values, numbers_in
+from monitor.source.projection import Projection
+from monitor.source.series import add_columns, column_names, factorize, key_values, numbers_in
 from monitor.source.times import read_times, unreadable_time
 
 
@@ -41,22 +41,12 @@ def batch_from_frame(
     names = list(frame.columns)
     projection = Projection(monitor_columns, tuple(slice_by), names, keep_ids, keep_days, crosses)
     collector = Collector(projection, labels)
-    arrays: Arrays = {
-        name: numbers_in(frame[column]) for name, column in projection.numbers.items()
-    }
-    keys, codes = group_keys([frame[column] for column in projection.keys], len(frame), collector)
-    if projection.id:
-        ids = ids_in(frame[projection.id])
-        collector.add_ids(ids)
-        if keep_ids:
-            arrays["ids"] = ids
-    days = 1
+    days = None
     if keep_days and len(frame):
         dates = _dates(frame[projection.time], ZoneInfo(timezone)).view(np.int64)
-        arrays["days"] = dates - dates.min()
-        days = int(arrays["days"].max()) + 1
-    collector.add_mixed(keys, codes, arrays)
-    return collector.finish(days=days)
+        days = dates - dates.min()
+    add_columns(collector, projection, [frame[name] for name in column_names(projection)], days)
+    return collector.finish(days=1 if days is None else int(days.max()) + 1)
 
 
 def sample_from_frame(

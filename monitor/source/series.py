@@ -1,5 +1,7 @@
 """Reads a column of pandas or Arrow values as keys, numbers or ids."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,51 @@ from monitor.domain.batch import Floats
 from monitor.errors import InputError
 from monitor.source import arrow_types
 from monitor.source.collector import Collector
-from monitor.source.projection import GroupKey
+from monitor.source.projection import Arrays, GroupKey, Projection, take
 from monitor.source.values import NULL, ONE_NUMBER, ids_of, numbers_of, widen
 
 _KEYS_AT_ONCE = 10_000
 _SHORT = (np.float16, np.float32)
 
 
+def column_names(projection: Projection) -> list[str]:
+    """The keys, the numbers and any id."""
+    return [*projection.keys, *projection.numbers.values(), *filter(None, [projection.id])]
+
+
+def add_columns(
+    collector: Collector,
+    projection: Projection,
+    columns: Sequence[pd.Series],
+    days: NDArray[np.int64] | None = None,
+    group_rows: NDArray[np.int64] | None = None,
+) -> None:
+    """Hands over the columns that `column_names` lists.
+
+    With `group_rows`, each key is given once, and stands for so many rows of the other columns.
+    """
+    keys, values = columns[: len(projection.keys)], iter(columns[len(projection.keys) :])
+    arrays: Arrays = {name: numbers_in(next(values)) for name in projection.numbers}
+    if projection.id:
+        collector.add_ids(ids := ids_in(next(values)))
+        if projection.keep_ids:
+            arrays["ids"] = ids
+    if days is not None:
+        arrays["days"] = days
+    if group_rows is None:
+        collector.add_mixed(*group_keys(keys, len(arrays[0]), collector), arrays)
+        return
+    distinct, codes = group_keys(keys, len(group_rows), collector)
+    for code, ends in zip(
+        codes.tolist(), pairwise([0, *group_rows.cumsum().tolist()]), strict=True
+    ):
+        # The kernel sorts in place, and Arrow's memory is read-only.
+        own = {name: array.copy() for name, array in take(arrays, slice(*ends)).items()}
+        collector.add(distinct[code], own)
+
+
 def group_keys(
-    columns: list[pd.Series], rows: int, collector: Collector
+    columns: Sequence[pd.Series], rows: int, collector: Collector
 ) -> tuple[list[GroupKey], NDArray[np.int64]]:
     """The distinct keys, and each row's position among them."""
     columns = list(map(_plain, columns))
@@ -93,7 +131,7 @@ def numbers_in(column: pd.Series) -> Floats:
     numbers: Floats
     if column.dtype.kind in "biuf":
         numbers = column.to_numpy(np.float64, na_value=np.nan)
-        if not isinstance(column.dtype, np.dtype):
+        if not isinstance(column.dtype, np.dtype) and column.hasnans:
             numbers = np.where(column.isna(), NULL, numbers)
         return numbers
     values = _objects(column)

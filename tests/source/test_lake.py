@@ -152,6 +152,15 @@ def test_storage_that_fails_to_give_a_later_file_fails_the_read(rows, tmp_path, 
         read(tmp_path)
 
 
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+@pytest.mark.parametrize("use_dictionary", [True, False])
+def test_a_slices_text_may_be_stored_in_any_way(rows, tmp_path, kind, use_dictionary):
+    table = pa.table(rows)
+    table = table.set_column(3, "channel", table["channel"].cast(kind))
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=7, use_dictionary=use_dictionary)
+    assert scores_of(read(tmp_path)) == expected(rows)
+
+
 def test_a_link_doubles_no_rows(rows, tmp_path):
     write(rows, tmp_path, channel=rows.channel)
     (tmp_path / "busiest").symlink_to(tmp_path / "channel=web")

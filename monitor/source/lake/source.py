@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import PurePosixPath
+from uuid import uuid4
 
 import sqlalchemy as sa
 
@@ -39,12 +40,16 @@ class LakeSource(SqlSource):
 
     def __init__(self, monitor: Monitor) -> None:
         super().__init__(monitor)
-        self._view = View("files", _wanted(monitor))
+        self._view = _view(monitor)
         self._listed: tuple[Partitions, list[str]] | None = None
+        self._idle: sa.PoolProxiedConnection | None = None
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
-        self._view, self._listed = View("files", _wanted(self._monitor)), None
+        self._view, self._listed = _view(self._monitor), None
+        if idle := self._idle:
+            self._idle = None
+            idle.close()
 
     def probe(self) -> None:
         self._listed = None
@@ -78,6 +83,8 @@ class LakeSource(SqlSource):
     def _show(
         self, connection: sa.Connection, files: Sequence[File]
     ) -> tuple[Projection, TimeColumn]:
+        # DuckDB is slow to start, and stops with its last connection.
+        self._idle = self._idle or self._engine.raw_connection()
         self._view.show(connection, files, self._listing()[1])
         return self._matched(describe_rows(connection, sa.table(self._view.name)))
 
@@ -112,7 +119,7 @@ def _engine() -> sa.Engine:
         raise InputError(
             "source.path needs DuckDB. In rocwatch's checkout, run: pip install '.[duckdb]'"
         )
-    return open_engine("duckdb://")
+    return open_engine(f"duckdb:///:memory:{uuid4().hex}")
 
 
 def _partitions(source: Source, time_column: str) -> Partitions:
@@ -146,6 +153,11 @@ def _glance(partitions: Partitions) -> list[File]:
     files = partitions.newest_first[:_GLANCE_FILES]
     before = accumulate((file.size for file in files), initial=0)
     return [file for file, size in zip(files, before, strict=False) if size < _GLANCE_BYTES]
+
+
+def _view(monitor: Monitor) -> View:
+    keys = (*monitor.slice_by, monitor.columns.label, monitor.columns.version)
+    return View("files", _wanted(monitor), [name for name in keys if name])
 
 
 def _wanted(monitor: Monitor) -> Wanted:

@@ -15,10 +15,12 @@ import sqlalchemy as sa
 from monitor.errors import InputError
 from monitor.source.files.file import File
 from monitor.source.files.reader import Wanted, locate, read_table, readable, with_partition
-from monitor.source.sql.dialects.duckdb import driver_of
+from monitor.source.sql.dialects.duckdb import DuckDB, driver_of
+from monitor.source.sql.terms import Expression
 
 _TIME_TYPES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
-_PARQUET = ds.ParquetFileFormat()
+_TEXT = (pa.string(), pa.large_string())
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _SPARK = b"org.apache.spark.version"
 
 Part = tuple[Any, dict[str, str]]
@@ -26,8 +28,9 @@ Part = tuple[Any, dict[str, str]]
 
 
 class View:
-    def __init__(self, name: str, wanted: Wanted) -> None:
-        self.name, self._wanted = name, wanted
+    def __init__(self, name: str, wanted: Wanted, keys: Sequence[str] = ()) -> None:
+        """`keys` are columns with few values, whose text is left in Parquet's dictionaries."""
+        self.name, self._wanted, self._keys = name, wanted, set(keys) - {wanted.time}
         self._loaded: dict[File, pa.Table] = {}
 
     def show(self, connection: sa.Connection, files: Sequence[File], names: Sequence[str]) -> None:
@@ -40,10 +43,10 @@ class View:
         mixed = {name for name in names if len(set(_types_of(name, parts))) > 1}
 
         def column(name: str, field: pa.Field) -> str:
+            value: Expression = sa.column(field.name)
             if name in mixed and field.type == pa.float32():
-                # By way of text, 0.7 stays 0.7 beside another file's doubles.
-                return f"{quote(field.name)}::VARCHAR::DOUBLE AS {quote(name)}"
-            return f"{quote(field.name)} AS {quote(name)}"
+                value = DuckDB().widened(value)
+            return f"{value.compile(connection)} AS {quote(name)}"
 
         for number, (rows, own) in enumerate(parts):
             driver_of(connection).raw.register(f"part {number}", rows)
@@ -72,7 +75,13 @@ class View:
             yield table, {name: name for name in table.column_names}
 
     def _dataset(self, files: list[File], schema: pa.Schema, own: dict[str, str]) -> ds.Dataset:
-        fields = [each for each in schema if each.name in own.values()]
+        keys = {own.get(name) for name in self._keys}
+        coded = [each.name for each in schema if each.name in keys and each.type in _TEXT]
+        fields = [
+            each.with_type(_CODED_TEXT) if each.name in coded else each
+            for each in schema
+            if each.name in own.values()
+        ]
         guarantees = [pc.scalar(True)] * len(files)
         for key in sorted(set(own.values()) - set(schema.names)):
             values = pa.array([dict(file.partition)[key] for file in files], pa.string())
@@ -83,8 +92,9 @@ class View:
                 for known, value in zip(guarantees, values, strict=True)
             ]
         paths = [file.path for file in files]
+        parquet = ds.ParquetFileFormat(dictionary_columns=coded)
         return ds.FileSystemDataset.from_paths(
-            paths, pa.schema(fields), _PARQUET, files[0].filesystem, guarantees
+            paths, pa.schema(fields), parquet, files[0].filesystem, guarantees
         )
 
     def _require_one_kind_of_time(self, parts: Sequence[Part]) -> None:

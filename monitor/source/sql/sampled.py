@@ -1,6 +1,7 @@
 """The reader for features and days: the database draws a sample, however many rows it has."""
 
 from collections.abc import Sequence
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from monitor.source.sql.scan import Scan
 from monitor.source.sql.terms import NUMERIC_KINDS, Expression, Kind, constant
 from monitor.source.values import numbers_of, widen
 
-# A Python object, its places in a row and in a column, and the driver's buffer.
+# A Python object, its places in two lists, and the driver's buffer.
 _BYTES_A_VALUE = 64
 _SLACK = 3
 """How many times the rows that were wanted may come before the period is counted."""
@@ -111,33 +112,54 @@ def draw(
     statement = statement.where(*_conditions(scan))
     if rate is not None:
         statement = relation.dialect.sampled(scan.connection, statement, rate)
-    rows: list[Sequence[Any]] = []
-    with scan.session.stream(scan.connection, statement.limit(most + 1), buffered=True) as chunks:
-        for chunk in chunks:
-            rows += chunk
-            scan.session.claim_memory(
-                min(len(rows) * len(columns) * _BYTES_A_VALUE, scan.memory_limit)
-            )
-    if len(rows) > most:
+    fetch = _fetch_arrow if relation.dialect.returns_arrow else _fetch_rows
+    if (fetched := fetch(scan, statement.limit(most + 1), most)) is None:
         return None
 
     edges = timeline.calendar.midnights(scan.window)
-    times = [row[0] for row in rows]
+    times, *others = fetched
     days = np.array(times, np.int64) if timeline.exact else timeline.place(times, edges) - 1
-    inside = np.flatnonzero((days >= 0) & (days < len(edges) - 1))
-    if len(inside) < len(rows):
-        rows = [rows[at] for at in inside.tolist()]
-    values = iter(list(zip(*rows, strict=True))[1:] or [()] * len(columns))
+    if not (inside := (days >= 0) & (days < len(edges) - 1)).all():
+        kept = inside.tolist()
+        others = [list(compress(each, kept)) for each in others]
+    values = iter(others)
     scores = numbers_of(next(values))
     scores = widen(scores) if relation.kinds[score] is Kind.SINGLE else scores
     sample = Sample(
         np.where(np.isfinite(scores), scores, np.nan),
-        np.ones(len(rows)),
+        np.ones(len(scores)),
         days[inside],
         {name: key_column(next(values)) for name in keys},
         {name: feature_column(next(values)) for name in features},
     )
     return sample, [next(values) for _ in more]
+
+
+def _fetch_rows(scan: Scan, statement: sa.Select[Any], most: int) -> list[list[Any]] | None:
+    """The values of each column. None if there are over `most` rows."""
+    width = len(statement.selected_columns)
+    # Rows are let go as they come: to keep them would set off the garbage collector's full passes.
+    values: list[Any] = []
+    with scan.session.stream(scan.connection, statement, buffered=True) as chunks:
+        for chunk in chunks:
+            values += chain.from_iterable(chunk)
+            _make_room(scan, len(values))
+    return None if len(values) > most * width else [values[at::width] for at in range(width)]
+
+
+def _fetch_arrow(scan: Scan, statement: sa.Select[Any], most: int) -> list[list[Any]] | None:
+    # It needs pandas, which is slow to import.
+    from monitor.source.sql.arrow import fetch
+
+    table, width = fetch(scan, statement), len(statement.selected_columns)
+    if len(table) > most:
+        return None
+    _make_room(scan, len(table) * width)
+    return [column.to_pylist() for column in table.columns] or [[]] * width
+
+
+def _make_room(scan: Scan, values: int) -> None:
+    scan.session.claim_memory(min(values * _BYTES_A_VALUE, scan.memory_limit))
 
 
 def _feature(scan: Scan, name: str) -> Expression:

@@ -45,8 +45,8 @@ class Dialect:
     chunk_rows: ClassVar[int] = 5_000
     """Rows fetched at once: so few that their Python objects stay in the processor's cache."""
     returns_arrow: ClassVar[bool] = False
-    keeps_order: ClassVar[bool] = False
-    """Whether a query with no ORDER BY gives its rows in the same order each time."""
+    lists_values: ClassVar[bool] = False
+    """Whether `listed` works here. Only for a dialect that `returns_arrow`."""
 
     def address(self, url: sa.URL) -> sa.URL:
         """The URL with the driver that is to be used."""
@@ -91,6 +91,10 @@ class Dialect:
         """Whether one row's value may have caused the driver's error."""
         return False
 
+    def lacks_memory(self, cause: BaseException) -> bool:
+        """Whether a query failed for what it had to hold at once."""
+        return False
+
     def subquery(self, query: str) -> sa.FromClause:
         """A user's query, as something to select from."""
         return self.text(query).subquery("source")
@@ -112,6 +116,18 @@ class Dialect:
     def exact_key(self, column: Expression, kind: Kind) -> Expression:
         """The key, in a form that the database groups by its exact value."""
         return self.key(column, kind)
+
+    def grouping(self, column: Expression, kind: Kind) -> Expression:
+        """What to group by, so that `exact_key` can be selected."""
+        return self.exact_key(column, kind)
+
+    def listed(self, column: Expression) -> Expression:
+        """A group's values, NULLs included, in the same order as its other lists."""
+        return sa.func.array_agg(column)
+
+    def widened(self, column: Expression) -> Expression:
+        """A single-precision number as a double. By way of text, 0.1 stays 0.1."""
+        return self.parsed(sa.cast(column, sa.String))
 
     def number(self, column: Expression, kind: Kind) -> Expression:
         """A score or weight column, in a form that is fetched with all of its digits."""
@@ -140,11 +156,8 @@ class Dialect:
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
         """Keeps each row with the chance `rate`. Where it can, it keeps the same ones each time."""
-        # Multiples of the golden ratio spread evenly, whatever rhythm the rows have.
-        order = None if self.keeps_order else rows.selected_columns[0]
-        number = sa.func.row_number().over(order_by=order)
-        chance = number % constant(1_346_269) * constant(832_040) % constant(1_346_269)
-        numbered = rows.add_columns((chance - rate * constant(1_346_269)).label("over")).subquery()
+        number = sa.func.row_number().over(order_by=rows.selected_columns[0])
+        numbered = rows.add_columns(draw_by_number(number, rate).label("over")).subquery()
         return sa.select(*list(numbered.c)[:-1]).where(numbered.c.over < constant(0))
 
     def instant(self, at: datetime) -> Expression:
@@ -192,6 +205,13 @@ class Dialect:
     def create_index(self, connection: sa.Connection, table: sa.TableClause) -> str:
         """The first words of the statement that indexes the table."""
         return "CREATE INDEX"
+
+
+def draw_by_number(number: Expression, rate: Expression) -> Expression:
+    """Negative for a share `rate` of the row numbers."""
+    # Multiples of the golden ratio spread evenly, whatever rhythm the rows have.
+    chance = number % constant(1_346_269) * constant(832_040) % constant(1_346_269)
+    return chance - rate * constant(1_346_269)
 
 
 def spelt_boolean(column: Expression) -> Expression:

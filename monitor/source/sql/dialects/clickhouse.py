@@ -36,6 +36,8 @@ _TYPE_NAMES = {
 # value at either end is what ClickHouse writes for a time that is missing or does not fit.
 _EARLIEST, _LATEST = datetime(1970, 1, 2, tzinfo=UTC), datetime(2106, 1, 1, tzinfo=UTC)
 _TOO_MANY_QUERIES = 202
+# Limits on the groups of a query, on the length of an array, and on memory.
+_TOO_LARGE_CODES = (158, 128, 241)
 # Timeouts, quotas, resources, the network, replicas, a killed query, login, S3 and Keeper.
 _PASSING_CODES = {3, 32, 159, 160, 173, 198, 201, 202, 203, 209, 210, 236, 241, 242, 243, 279}
 _PASSING_CODES |= {369, 394, 439, 473, 499, 516, 519, 735, 745, 999, 1000}
@@ -50,6 +52,7 @@ class ClickHouse(Dialect):
     extras: ClassVar[dict[str, str]] = {_DRIVER: "clickhouse"}
     schemas_are_databases = True
     returns_arrow = True
+    lists_values = True
     aliases_hide_columns = True
     most_edges = 22_000
 
@@ -90,6 +93,9 @@ class ClickHouse(Dialect):
             return super().is_input_fault(cause, connecting)
         return not connecting and code not in _PASSING_CODES
 
+    def lacks_memory(self, cause: BaseException) -> bool:
+        return _code(cause) in _TOO_LARGE_CODES
+
     def kinds(
         self, connection: sa.Connection, query: sa.Select[Any], description: Sequence[Any]
     ) -> list[Kind]:
@@ -102,13 +108,22 @@ class ClickHouse(Dialect):
         if kind is Kind.INSTANT:
             return sa.func.toDateTime64(column, constant(6), "UTC")
         if kind is Kind.SINGLE:
-            # By way of text, 0.1 stays 0.1.
-            return self.parsed(column)
+            return self.widened(column)
         if kind is Kind.OTHER:
             # A String holds any bytes, such as those of a hash.
             text = sa.func.toString(column)
             return sa.Function("if", sa.func.isValidUTF8(text), text, sa.func.hex(text))
         return column
+
+    def grouping(self, column: Expression, kind: Kind) -> Expression:
+        # Values are compared by their bytes, so a key need be spelt only once for its group.
+        return column
+
+    def listed(self, column: Expression) -> Expression:
+        # groupArray leaves NULLs out.
+        values = sa.func.groupArray(sa.func.assumeNotNull(column))
+        restore: Expression = sa.literal_column("(value, is_null) -> if(is_null, NULL, value)")
+        return sa.func.arrayMap(restore, values, sa.func.groupArray(sa.func.isNull(column)))
 
     def number(self, column: Expression, kind: Kind) -> Expression:
         if kind is Kind.OTHER:

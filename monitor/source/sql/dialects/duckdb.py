@@ -9,11 +9,12 @@ import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
 from monitor.errors import InputError
-from monitor.source.sql.dialects.base import Dialect, Interrupt
+from monitor.source.sql.dialects.base import Dialect, Interrupt, draw_by_number
 from monitor.source.sql.duckdb_driver import DriverConnection
-from monitor.source.sql.terms import Expression, Kind, named_kind, try_cast
+from monitor.source.sql.terms import Expression, Kind, constant, named_kind, try_cast
 
 _DRIVER = "duckdb+rocwatch"
+_MEMORY = ":memory:"
 _SETTINGS = {
     # It would download code, take a Python variable for a table, and write beside the file.
     "autoinstall_known_extensions": False,
@@ -29,7 +30,7 @@ class DuckDB(Dialect):
     schemes = ("duckdb",)
     extras: ClassVar[dict[str, str]] = {_DRIVER: "duckdb"}
     returns_arrow = True
-    keeps_order = True
+    lists_values = True
 
     def address(self, url: sa.URL) -> sa.URL:
         return url.set(drivername=_DRIVER)
@@ -37,14 +38,15 @@ class DuckDB(Dialect):
     def engine(self, address: sa.URL, **options: Any) -> sa.Engine:
         import duckdb
 
-        file = None if address.database in (None, "", ":memory:") else Path(address.database)
+        name = address.database or _MEMORY
+        file = None if name.startswith(_MEMORY) else Path(name)
         if file and not file.is_file():
             raise InputError(f"source.url: there is no DuckDB file at {file.absolute()}.")
 
         def connect() -> DriverConnection:
             settings: dict[str, Any] = {**_SETTINGS, **address.query}
             settings.pop("access_mode", None)
-            raw = duckdb.connect(file or ":memory:", read_only=bool(file), config=settings)
+            raw = duckdb.connect(file or name, read_only=bool(file), config=settings)
             raw.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             return DriverConnection(raw)
 
@@ -63,6 +65,9 @@ class DuckDB(Dialect):
         said = str(cause)
         return said.startswith(_INPUT_FAULTS) or "not a valid DuckDB database" in said
 
+    def lacks_memory(self, cause: BaseException) -> bool:
+        return str(cause).startswith("Out of Memory")
+
     def kinds(
         self, connection: sa.Connection, query: sa.Select[Any], description: Sequence[Any]
     ) -> list[Kind]:
@@ -71,8 +76,7 @@ class DuckDB(Dialect):
 
     def key(self, column: Expression, kind: Kind) -> Expression:
         if kind is Kind.SINGLE:
-            # By way of text, 0.1 stays 0.1.
-            return sa.cast(sa.cast(column, sa.VARCHAR), sa.Double)
+            return self.widened(column)
         return sa.cast(column, sa.VARCHAR) if kind is Kind.OTHER else column
 
     def exact_key(self, column: Expression, kind: Kind) -> Expression:
@@ -85,6 +89,15 @@ class DuckDB(Dialect):
 
     def double(self, column: Expression) -> Expression:
         return try_cast(column, "DOUBLE")
+
+    def sampled(
+        self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
+    ) -> sa.Select[Any]:
+        # Rows keep their order with no ORDER BY. Only those that are drawn have values worked out.
+        number = sa.func.row_number().over().label("rocwatch_row")
+        numbered = rows.with_only_columns(sa.literal_column("*"), number).subquery()
+        is_drawn = draw_by_number(numbered.c.rocwatch_row, rate) < constant(0)
+        return sa.select(*rows.selected_columns).where(is_drawn)
 
     def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
         import pyarrow as pa

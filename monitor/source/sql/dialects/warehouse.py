@@ -27,8 +27,7 @@ class Warehouse(Dialect):
 
     def key(self, column: Expression, kind: Kind) -> Expression:
         if kind is Kind.SINGLE:
-            # By way of text, 0.1 stays 0.1.
-            return self.double(sa.cast(column, sa.String))
+            return self.widened(column)
         return super().key(column, kind)
 
     def number(self, column: Expression, kind: Kind) -> Expression:
