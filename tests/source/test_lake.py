@@ -154,10 +154,18 @@ def test_storage_that_fails_to_give_a_later_file_fails_the_read(rows, tmp_path, 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
 @pytest.mark.parametrize("use_dictionary", [True, False])
-def test_a_slices_text_may_be_stored_in_any_way(rows, tmp_path, kind, use_dictionary):
-    table = pa.table(rows)
+@pytest.mark.parametrize("unit", ["us", "ns"], ids=["opened by DuckDB", "opened by Arrow"])
+def test_a_slices_text_may_be_stored_in_any_way(rows, tmp_path, kind, use_dictionary, unit):
+    table = pa.table(rows.assign(at=rows["at"].dt.as_unit(unit)))
     table = table.set_column(3, "channel", table["channel"].cast(kind))
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=7, use_dictionary=use_dictionary)
+    assert scores_of(read(tmp_path)) == expected(rows)
+
+
+@pytest.mark.parametrize("name", ["[b].parquet", "*.parquet", "it's.parquet"])
+def test_a_files_name_is_no_pattern(rows, tmp_path, name):
+    rows[::2].to_parquet(tmp_path / name)
+    rows[1::2].to_parquet(tmp_path / "b.parquet")
     assert scores_of(read(tmp_path)) == expected(rows)
 
 

@@ -1,1 +1,1 @@
-"""Reads the files of `source.path` as one table: Arrow opens them, and DuckDB runs the SQL."""
+"""Reads the files of `source.path` as one table, on which DuckDB runs the SQL."""

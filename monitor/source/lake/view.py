@@ -1,10 +1,10 @@
 """Shows files to DuckDB as one table, though their columns and types may differ."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +23,24 @@ _TEXT = (pa.string(), pa.large_string())
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _SPARK = b"org.apache.spark.version"
 
+# DuckDB and Arrow read these from Parquet alike.
+_PLAIN_TYPES = {
+    *_TEXT,
+    *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()),
+    *(pa.timestamp(unit, zone) for unit in ("ms", "us") for zone in (None, "UTC")),
+    pa.date32(),
+}
+
+
+class _Paths(NamedTuple):
+    """Parquet files that DuckDB opens itself, which is faster than through Arrow."""
+
+    paths: list[str]
+    schema: pa.Schema
+
+
 Part = tuple[Any, dict[str, str]]
-"""An Arrow dataset or table, and its own name for each wanted column that it has."""
+"""An Arrow dataset or table, or paths, and its own name for each wanted column that it has."""
 
 
 class View:
@@ -49,7 +65,7 @@ class View:
             return f"{value.compile(connection)} AS {quote(name)}"
 
         for number, (rows, own) in enumerate(parts):
-            driver_of(connection).raw.register(f"part {number}", rows)
+            _register(driver_of(connection).raw, f"part {number}", rows)
             columns = ", ".join(column(name, rows.schema.field(each)) for name, each in own.items())
             selects.append(f'SELECT {columns} FROM "part {number}"')
         union = " UNION ALL BY NAME ".join(selects)
@@ -66,7 +82,10 @@ class View:
         for (schema, names), group in alike.items():
             found = locate(self._wanted, group[0], schema.names)
             own = {name: names[at] for name, at in found.items()}
-            yield self._dataset(group, schema, own), own
+            if _are_plain(group, schema, own.values()):
+                yield _Paths([file.path for file in group], schema), own
+            else:
+                yield self._dataset(group, schema, own), own
         if tables := [self._loaded[file] for file in files if file in self._loaded]:
             with readable(files[0]):
                 table = pa.concat_tables(tables, promote_options="permissive")
@@ -106,6 +125,24 @@ class View:
                 f"columns.time: {time!r} has different types in different files of source.path: "
                 f"{' and '.join(kinds.values())}. Write them alike, or narrow the path."
             )
+
+
+def _are_plain(files: Sequence[File], schema: pa.Schema, names: Iterable[str]) -> bool:
+    """Whether DuckDB would find these very files, and the same columns in them as Arrow does."""
+    return (
+        files[0].filesystem.type_name == "local"
+        and not any(set(file.path) & set("*?[\\") for file in files)
+        and len({name.casefold() for name in schema.names}) == len(schema)
+        and all(name in schema.names and schema.field(name).type in _PLAIN_TYPES for name in names)
+    )
+
+
+def _register(raw: Any, name: str, rows: Any) -> None:
+    if isinstance(rows, _Paths):
+        # It would keep every file that it reads in memory.
+        raw.execute("SET enable_external_file_cache = false")
+        rows = raw.read_parquet(rows.paths, hive_partitioning=False)
+    raw.register(name, rows)
 
 
 @lru_cache(5_000)
