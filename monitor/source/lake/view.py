@@ -1,10 +1,10 @@
 """Shows files to DuckDB as one table, though their columns and types may differ."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,19 +15,38 @@ import sqlalchemy as sa
 from monitor.errors import InputError
 from monitor.source.files.file import File
 from monitor.source.files.reader import Wanted, locate, read_table, readable, with_partition
-from monitor.source.sql.dialects.duckdb import driver_of
+from monitor.source.sql.dialects.duckdb import DuckDB, driver_of
+from monitor.source.sql.terms import Expression
 
 _TIME_TYPES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
-_PARQUET = ds.ParquetFileFormat()
+_TEXT = (pa.string(), pa.large_string())
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _SPARK = b"org.apache.spark.version"
 
+# DuckDB and Arrow read these from Parquet alike.
+_PLAIN_TYPES = {
+    *_TEXT,
+    *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()),
+    *(pa.timestamp(unit, zone) for unit in ("ms", "us") for zone in (None, "UTC")),
+    pa.date32(),
+}
+
+
+class _Paths(NamedTuple):
+    """Parquet files that DuckDB opens itself, which is faster than through Arrow."""
+
+    paths: list[str]
+    schema: pa.Schema
+
+
 Part = tuple[Any, dict[str, str]]
-"""An Arrow dataset or table, and its own name for each wanted column that it has."""
+"""An Arrow dataset or table, or paths, and its own name for each wanted column that it has."""
 
 
 class View:
-    def __init__(self, name: str, wanted: Wanted) -> None:
-        self.name, self._wanted = name, wanted
+    def __init__(self, name: str, wanted: Wanted, keys: Sequence[str] = ()) -> None:
+        """`keys` are columns with few values, whose text is left in Parquet's dictionaries."""
+        self.name, self._wanted, self._keys = name, wanted, set(keys) - {wanted.time}
         self._loaded: dict[File, pa.Table] = {}
 
     def show(self, connection: sa.Connection, files: Sequence[File], names: Sequence[str]) -> None:
@@ -40,13 +59,13 @@ class View:
         mixed = {name for name in names if len(set(_types_of(name, parts))) > 1}
 
         def column(name: str, field: pa.Field) -> str:
+            value: Expression = sa.column(field.name)
             if name in mixed and field.type == pa.float32():
-                # By way of text, 0.7 stays 0.7 beside another file's doubles.
-                return f"{quote(field.name)}::VARCHAR::DOUBLE AS {quote(name)}"
-            return f"{quote(field.name)} AS {quote(name)}"
+                value = DuckDB().widened(value)
+            return f"{value.compile(connection)} AS {quote(name)}"
 
         for number, (rows, own) in enumerate(parts):
-            driver_of(connection).raw.register(f"part {number}", rows)
+            _register(driver_of(connection).raw, f"part {number}", rows)
             columns = ", ".join(column(name, rows.schema.field(each)) for name, each in own.items())
             selects.append(f'SELECT {columns} FROM "part {number}"')
         union = " UNION ALL BY NAME ".join(selects)
@@ -63,7 +82,10 @@ class View:
         for (schema, names), group in alike.items():
             found = locate(self._wanted, group[0], schema.names)
             own = {name: names[at] for name, at in found.items()}
-            yield self._dataset(group, schema, own), own
+            if _are_plain(group, schema, own.values()):
+                yield _Paths([file.path for file in group], schema), own
+            else:
+                yield self._dataset(group, schema, own), own
         if tables := [self._loaded[file] for file in files if file in self._loaded]:
             with readable(files[0]):
                 table = pa.concat_tables(tables, promote_options="permissive")
@@ -72,7 +94,13 @@ class View:
             yield table, {name: name for name in table.column_names}
 
     def _dataset(self, files: list[File], schema: pa.Schema, own: dict[str, str]) -> ds.Dataset:
-        fields = [each for each in schema if each.name in own.values()]
+        keys = {own.get(name) for name in self._keys}
+        coded = [each.name for each in schema if each.name in keys and each.type in _TEXT]
+        fields = [
+            each.with_type(_CODED_TEXT) if each.name in coded else each
+            for each in schema
+            if each.name in own.values()
+        ]
         guarantees = [pc.scalar(True)] * len(files)
         for key in sorted(set(own.values()) - set(schema.names)):
             values = pa.array([dict(file.partition)[key] for file in files], pa.string())
@@ -83,8 +111,9 @@ class View:
                 for known, value in zip(guarantees, values, strict=True)
             ]
         paths = [file.path for file in files]
+        parquet = ds.ParquetFileFormat(dictionary_columns=coded)
         return ds.FileSystemDataset.from_paths(
-            paths, pa.schema(fields), _PARQUET, files[0].filesystem, guarantees
+            paths, pa.schema(fields), parquet, files[0].filesystem, guarantees
         )
 
     def _require_one_kind_of_time(self, parts: Sequence[Part]) -> None:
@@ -96,6 +125,24 @@ class View:
                 f"columns.time: {time!r} has different types in different files of source.path: "
                 f"{' and '.join(kinds.values())}. Write them alike, or narrow the path."
             )
+
+
+def _are_plain(files: Sequence[File], schema: pa.Schema, names: Iterable[str]) -> bool:
+    """Whether DuckDB would find these very files, and the same columns in them as Arrow does."""
+    return (
+        files[0].filesystem.type_name == "local"
+        and not any(set(file.path) & set("*?[\\") for file in files)
+        and len({name.casefold() for name in schema.names}) == len(schema)
+        and all(name in schema.names and schema.field(name).type in _PLAIN_TYPES for name in names)
+    )
+
+
+def _register(raw: Any, name: str, rows: Any) -> None:
+    if isinstance(rows, _Paths):
+        # It would keep every file that it reads in memory.
+        raw.execute("SET enable_external_file_cache = false")
+        rows = raw.read_parquet(rows.paths, hive_partitioning=False)
+    raw.register(name, rows)
 
 
 @lru_cache(5_000)
