@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import peers
 from benchmarks.timing import ROCWATCH, database_servers, in_process, print_machine, whole_process
+from monitor.cli.process import tune_process
 from monitor.config.load import load_config
 from monitor.store.database import Store
 from monitor.store.leases import Leases
@@ -76,6 +77,7 @@ def one_pass(config_path, as_of):
     # Every contender's process imports this file, so it loads heavy libraries only where needed.
     from monitor.pipeline.scheduled import run_monitor
 
+    tune_process()
     config = load_config(config_path)
     with Store(config.store.get_secret_value()) as store, Leases(store) as leases:
         run_monitor(config, config.monitors[0], leases, as_of)
@@ -186,6 +188,8 @@ def main():
         "--no-pandas", action="store_true", help="time pandas only where there is no faster peer"
     )
     options = parser.parse_args()
+    # As the command does. Each contender's process inherits it before it loads NumPy.
+    tune_process()
     print_machine()
     print(f"{'':47}{'':24}{'seconds':>9}{'ratio':>8}{'peak MB':>9}  largest difference")
     with database_servers() as servers:

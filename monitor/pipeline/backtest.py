@@ -28,7 +28,10 @@ from monitor.store.monitors import load_generation
 
 @contextmanager
 def scratch_store() -> Iterator[Store]:
-    with TemporaryDirectory() as folder, Store(f"sqlite:///{Path(folder) / 'scratch.db'}") as store:
+    with (
+        TemporaryDirectory() as folder,
+        Store(f"sqlite:///{Path(folder) / 'scratch.db'}", durable=False) as store,
+    ):
         yield store
 
 

@@ -56,11 +56,16 @@ Transaction = sa.Connection
 class Store:
     """A SQLite or PostgreSQL store, migrated to this release's format. Threads may share it."""
 
-    def __init__(self, url: str, lazy: bool = False) -> None:
-        """`lazy` leaves connecting and migrating to the first transaction."""
+    def __init__(self, url: str, lazy: bool = False, durable: bool = True) -> None:
+        """`lazy` leaves connecting and migrating to the first transaction.
+
+        A SQLite store that is not `durable` does not wait for the disk, so a power cut may ruin it.
+        """
         parsed = parse_url(url, "store")
         self._sqlite = parsed.get_backend_name() == "sqlite"
-        self._engine = _sqlite_engine(parsed) if self._sqlite else _postgresql_engine(parsed)
+        self._engine = (
+            _sqlite_engine(parsed, durable) if self._sqlite else _postgresql_engine(parsed)
+        )
         self._migrated = False
         self._migrating = threading.Lock()
         self._writing = threading.Lock()
@@ -211,7 +216,7 @@ def _begun_on_postgresql(db: sa.Connection, writes: bool, limits: Limits) -> Ite
         driver.patience = _ANSWER_SECONDS
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
     engine = sa.create_engine(
         url, connect_args={"timeout": _READ.lock, "isolation_level": None}, **_JSON
     )
@@ -219,6 +224,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA foreign_keys = ON")
+        if not durable:
+            connection.execute("PRAGMA synchronous = OFF")
         # WAL lets pages be read during a write. Setting it rewrites the file's header, so it
         # is done only to a new file: a store from a newer release must stay untouched.
         if connection.execute("PRAGMA page_count").fetchone() == (0,):
