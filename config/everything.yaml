@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=rocwatch.schema.json
 # Every key, with example values. docs/config.md gives the defaults.
 include: [teams/*.yaml]  # more monitors and receivers
-store: ${STORE_URL}  # a PostgreSQL store lets several instances share the work
+store: ${STORE_URL}  # with a PostgreSQL store, a second instance can take over
 listen: 0.0.0.0:9762
 external_url: https://ml.example.com/rocwatch
 token: ${ROCWATCH_TOKEN}  # or ${file:/run/secrets/token}

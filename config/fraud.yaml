@@ -16,7 +16,7 @@ monitors:
       score: fraud_score
       label: charged_back
       id: payment_id
-      version: model_version  # marks retrains on charts and in alerts
+      version: model_version  # judges each version apart; a good one becomes the baseline
     slice_by: [segment, channel]
     labels:
       missing: negative  # no chargeback means no fraud...

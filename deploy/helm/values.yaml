@@ -36,7 +36,7 @@ prometheusRule:
 replicas: 2
 resources:
   requests: {cpu: 100m, memory: 512Mi}
-  # Two monitors may read at once, each up to its source.memory_limit, which is 2 GB by default.
+  # All reads together may take twice the largest source.memory_limit, which is 2 GB by default.
   limits: {memory: 5Gi}
 
 env: []

@@ -34,7 +34,7 @@ spec:
           args: [serve, -c, /etc/rocwatch/rocwatch.yaml]
           ports:
             - {name: http, containerPort: 9762}
-          # Migrations run before the port opens.
+          # /healthz answers during a migration, so a long one is not cut short.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 5

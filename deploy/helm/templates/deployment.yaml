@@ -55,7 +55,7 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: 9762}
-          # Migrations run before the port opens.
+          # /healthz answers during a migration, so a long one is not cut short.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 5
