@@ -25,6 +25,7 @@ from monitor.source.collector import Collector
 from monitor.source.labelled import classes_of, labelled
 from monitor.source.labels import LabelRows
 from monitor.source.projection import Projection
+from monitor.source.sql.concatenated.reader import can_concatenate, read_concatenated
 from monitor.source.sql.dialects import dialect_of, leniently
 from monitor.source.sql.engines import OddValue, open_engine
 from monitor.source.sql.memory import Claim
@@ -289,6 +290,8 @@ def _read_exact(scan: Scan) -> None:
         from monitor.source.sql.arrow import read_arrow
 
         read_arrow(scan)
+    elif can_concatenate(scan):
+        read_concatenated(scan)
     else:
         (read_packed if can_pack(scan) else read_streamed)(scan)
 

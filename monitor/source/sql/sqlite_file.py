@@ -17,11 +17,18 @@ class Changed(SourceUnavailable):
     """A file was written while it was read without locks, so the rows may be torn."""
 
 
-class Unlocked(sqlite3.Connection):
-    """Reads the main file alone, which holds every row as long as there is no log."""
-
+class Opened(sqlite3.Connection):
     file: Path
     stamp: tuple[int, ...]
+    """From just before the file was opened."""
+
+    def is_still_in_place(self) -> bool:
+        """Whether the path has not been given to another file since."""
+        return _stamp(self.file)[0] == self.stamp[0]
+
+
+class Unlocked(Opened):
+    """Reads the main file alone, which holds every row as long as there is no log."""
 
     def confirm(self) -> None:
         if _stamp(self.file) != self.stamp:
@@ -30,7 +37,9 @@ class Unlocked(sqlite3.Connection):
 
 def connect(file: Path) -> sqlite3.Connection:
     uri = f"{file.as_uri()}?mode=ro"
-    locked = sqlite3.connect(uri, 0, uri=True, check_same_thread=False)
+    stamp = _stamp(file)
+    locked = sqlite3.connect(uri, 0, uri=True, check_same_thread=False, factory=Opened)
+    locked.file, locked.stamp = file, stamp
     try:
         locked.execute("PRAGMA schema_version")
     except sqlite3.OperationalError as error:

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from monitor.source.collector import Collector
 from monitor.source.projection import Arrays, GroupKey, join
 from monitor.source.sql.scan import Scan
-from monitor.source.sql.terms import Kind
+from monitor.source.sql.terms import Expression, Kind
 from monitor.source.values import ids_of, numbers_of, text_of, widen
 from monitor.threads import in_background
 
@@ -29,22 +29,26 @@ _COUNT_AT_SHARE = 0.025
 
 def read_streamed(scan: Scan) -> None:
     with scan.session.stream(scan.connection, rows_statement(scan)) as chunks:
-        collect(scan.collector, len(scan.projection.keys), _convert(scan, chunks))
+        collect(scan.collector, len(scan.projection.keys), convert(scan, chunks, size_check(scan)))
 
 
 def rows_statement(scan: Scan) -> Select[Any]:
+    near = scan.timeline.sieve(scan.window)[0]
+    return scan.relation.select(*row_columns(scan)).where(scan.in_window, near)
+
+
+def row_columns(scan: Scan) -> list[Expression]:
     """The key, the numbers and any id. Last, if needed, the day, or a time for `inside_days`."""
     projection, relation, timeline = scan.projection, scan.relation, scan.timeline
     columns = [relation.number(name) for name in projection.numbers.values()]
     if projection.id:
         columns.append(relation.key(projection.id))
-    near, doubtful_times = timeline.sieve(scan.window)
     if not timeline.exact:
-        columns.append(timeline.column if projection.keep_days else doubtful_times)
+        columns.append(timeline.column if projection.keep_days else timeline.sieve(scan.window)[1])
     elif projection.keep_days:
         columns.append(timeline.day(scan.window))
     labelled = [column.label(f"value_{position}") for position, column in enumerate(columns)]
-    return relation.select(*scan.keys, *labelled).where(scan.in_window, near)
+    return [*scan.keys, *labelled]
 
 
 def inside_days(scan: Scan, times: Sequence[Any]) -> tuple[NDArray[np.bool_], Arrays]:
@@ -57,7 +61,10 @@ def inside_days(scan: Scan, times: Sequence[Any]) -> tuple[NDArray[np.bool_], Ar
 
 
 def collect(collector: Collector, width: int, chunks: Iterable[tuple[Rows, Arrays]]) -> None:
-    """Hands over rows whose first `width` columns are their key, with their arrays."""
+    """Hands over rows whose first `width` columns are their key, with their arrays.
+
+    Arrays that have `codes` are longer than their rows, and each code is the position of a key.
+    """
     codes = _Codes()
     key_of = itemgetter(slice(width))
     block: list[Arrays] = []
@@ -71,14 +78,15 @@ def collect(collector: Collector, width: int, chunks: Iterable[tuple[Rows, Array
     for rows, arrays in chunks:
         known = len(codes)
         try:
-            arrays["codes"] = codes.of(map(key_of, rows))
+            found = codes.of(map(key_of, rows))
         except TypeError:
             # A list or mapping cannot be hashed until it is text.
-            arrays["codes"] = codes.of(tuple(map(text_of, key_of(row))) for row in rows)
+            found = codes.of(tuple(map(text_of, key_of(row))) for row in rows)
+        arrays["codes"] = found[arrays["codes"]] if "codes" in arrays else found
         for key in islice(reversed(codes), len(codes) - known):
             collector.admit(key)
         block.append(arrays)
-        held += len(rows)
+        held += len(arrays["codes"])
         if held >= BLOCK_ROWS:
             flush()
             held = 0
@@ -97,8 +105,10 @@ class _Codes(dict[GroupKey, int]):
         return np.fromiter(map(self.__getitem__, keys), np.int32)
 
 
-def _convert(scan: Scan, chunks: Iterable[Rows]) -> Iterator[tuple[Rows, Arrays]]:
-    projection, check_size = scan.projection, size_check(scan)
+def convert(
+    scan: Scan, chunks: Iterable[Rows], check_size: Callable[[int], None]
+) -> Iterator[tuple[Rows, Arrays]]:
+    projection = scan.projection
     for rows in chunks:
         arrays: Arrays = {}
         if not scan.timeline.exact:

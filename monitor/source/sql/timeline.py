@@ -157,11 +157,13 @@ class TimeColumn:
 
     def between(self, start: datetime, end: datetime) -> Expression:
         """Holds for every row of these instants and, if `exact`, for no other."""
+        return self._in_any(self.ranges(start, end)) if self.bounds else self.column.is_not(None)
+
+    def ranges(self, start: datetime, end: datetime) -> list[tuple[Expression, Expression]]:
+        """The ranges of the column that make up `between`, one for each form that it uses."""
         if self.iso_text:
             start, end = start - _DAY, end + 2 * _DAY - timedelta.resolution
-        if not self.bounds:
-            return self.column.is_not(None)
-        return self._in_any((bound(start), bound(end)) for bound in self.bounds)
+        return [(bound(start), bound(end)) for bound in self.bounds]
 
     def surely_within(self, window: Window) -> Expression:
         """Holds for no row outside the window, and for most rows inside it."""
@@ -201,7 +203,11 @@ class TimeColumn:
         inside = within(window.start + doubt, window.end - doubt)
         if near is None or inside is None:
             return sa.true(), self.column
-        return sa.func.coalesce(near, sa.true()), sa.case((inside, sa.null()), else_=self.column)
+        # Comparing text is far cheaper than reading it as a time, and keeps few rows too many.
+        days = (window.start + _DAY - timedelta.resolution, window.end)
+        is_dated_within = self._in_any([tuple(map(self.bounds[0], days))])
+        near = is_dated_within | sa.func.coalesce(near, sa.true())
+        return near, sa.case((inside, sa.null()), else_=self.column)
 
     def place(self, values: Sequence[Any], edges: list[datetime]) -> NDArray[np.int64]:
         """How many of the edges are at or before each time. A blank or stray precedes them all."""

@@ -16,8 +16,15 @@ from monitor.domain.batch import Floats
 from monitor.errors import InputError
 from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.sqlite_file import LOCK_SECONDS, Unlocked, connect
-from monitor.source.sql.terms import Expression, Kind, named_kind
+from monitor.source.sql.terms import Expression, Kind, constant, named_kind
 from monitor.source.values import text_of
+
+_PRIME = 2**31 - 1
+_HAS_ROWID = sa.text(
+    "SELECT type = 'table' AND NOT wr AND NOT EXISTS "
+    "(SELECT 1 FROM pragma_table_xinfo(:name) WHERE lower(name) = '_rowid_') "
+    "FROM pragma_table_list(:name)"
+)
 
 
 class SQLite(Dialect):
@@ -81,6 +88,12 @@ class SQLite(Dialect):
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
+        if (rowid := rowid_of(connection, rows.get_final_froms()[0])) is not None:
+            # A quadratic modulo a prime spreads evenly over any stride, and no step overflows.
+            rest = rowid % constant(_PRIME)
+            mixed = rest * constant(1_327_217_885) % constant(_PRIME)
+            drawn = (mixed + constant(889_516_853)) * (rest + constant(506_952_121))
+            return rows.where(sa.func.abs(drawn % constant(_PRIME)) < rate * constant(_PRIME))
         driver: Any = connection.connection.driver_connection
         driver.create_function("draw", 0, Random(0).random)
         return rows.where(sa.func.draw() < rate)
@@ -93,6 +106,14 @@ class SQLite(Dialect):
     def text_time_between(self, column: Expression, start: datetime, end: datetime) -> Expression:
         first, last = (sa.func.julianday(edge.isoformat()) for edge in (start, end))
         return sa.func.julianday(column).between(first, last)
+
+
+def rowid_of(connection: sa.Connection, rows: sa.FromClause) -> Expression | None:
+    """None for a query, a view, a table without one, or a SQLite that is too old to tell."""
+    can_tell = isinstance(rows, sa.TableClause) and sqlite3.sqlite_version_info >= (3, 37)
+    if can_tell and connection.scalar(_HAS_ROWID, {"name": rows.description}):
+        return sa.literal_column("_rowid_")
+    return None
 
 
 def _file(address: sa.URL) -> Path:

@@ -1,0 +1,150 @@
+"""MySQL and MariaDB cut a concatenation short in silence, so each one's length is checked."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.mysql import CHAR
+
+from monitor.source.sql.concatenated.columns import (
+    SEPARATOR,
+    Column,
+    Concatenated,
+    Garbled,
+    double_spellings,
+    is_own_token,
+)
+from monitor.source.sql.concatenated.writer import Writer
+from monitor.source.sql.terms import Expression, constant
+
+MOST_BYTES = 2**24
+"""Of one column in one piece."""
+_BYTES_AN_INTEGER = 21
+_GLANCE_ROWS = 100
+_DOUBLE, _ALL_DIGITS = 5, 31
+# What the driver makes of a value's text, by the code of its type.
+_READERS: dict[int, Callable[[bytes], Any]] = {
+    **dict.fromkeys((1, 2, 3, 8, 9), int),
+    **dict.fromkeys((4, _DOUBLE), float),
+    **dict.fromkeys((0, 246), lambda text: Decimal(text.decode())),
+    **dict.fromkeys((15, 249, 250, 251, 252, 253, 254), bytes.decode),
+}
+_TABLES = sa.table(
+    "tables", *map(sa.column, ("table_schema", "table_name", "engine")), schema="information_schema"
+)
+_OWN_SCHEMAS = ("mysql", "sys", "information_schema", "performance_schema")
+
+
+class MySQLWriter(Writer):
+    def reads_index_alone(self, statement: sa.Select[Any]) -> bool:
+        first, *others = self.plan("EXPLAIN", statement)
+        notes = set((first["Extra"] or "").split("; "))
+        is_ordered = first["type"] == "range" and "Using filesort" not in notes
+        return is_ordered and "Using index" in notes and not others
+
+    def prepare(self) -> int:
+        scan, connection = self.scan, self.scan.connection
+        glance = self.rows.where(scan.in_window).order_by(scan.timeline.column).limit(_GLANCE_ROWS)
+        with connection.execute(glance) as result:
+            self._types = [(each[1], each[5]) for each in result.cursor.description]
+            texts = [value for row in result for value in row if isinstance(value, str)]
+        charsets = (sa.func.charset(sa.func.min(value)) for value in self.values)
+        self._charsets = connection.execute(scan.relation.select(*charsets).where(sa.false())).one()
+        if not all(map(self._is_readable, range(len(self.values)))) or not self._has_snapshots():
+            return 0
+        connection.exec_driver_sql(
+            f"SET group_concat_max_len = LEAST({MOST_BYTES}, @@max_allowed_packet)"
+        )
+        self._most_bytes: int = connection.scalar(sa.text("SELECT @@group_concat_max_len"))
+        widest = max([_BYTES_AN_INTEGER, *(len(text.encode()) + 1 for text in texts)])
+        return self.within_memory(int(0.8 * self._most_bytes / widest))
+
+    @contextmanager
+    def snapshot(self, pieces: int) -> Iterator[list[sa.Connection]]:
+        connection = self.scan.connection
+        connection.rollback()
+        # The server's default may take a new snapshot for each statement.
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        connection.exec_driver_sql("START TRANSACTION READ ONLY")
+        yield [connection]
+
+    def key(self, position: int) -> Column:
+        is_spelt = self._reader(position) in (int, bytes.decode)
+        value = self.values[position]
+        spellings = [(value.is_not(None), self._text(position))] if is_spelt else []
+        return Column(value, spellings, is_text=True)
+
+    def double(self, position: int) -> Column:
+        value, (code, decimals) = self.values[position], self._types[position]
+        # A DOUBLE(10, 2) stands for the digits that it is printed with.
+        is_double = code == _DOUBLE and decimals >= _ALL_DIGITS
+        return Column(value, double_spellings(value, sa.Integer) if is_double else [])
+
+    def integer(self, position: int) -> Column:
+        value = self.values[position]
+        is_integer = self._reader(position) is int
+        return Column(value, [(is_own_token(value), value + constant(0))] if is_integer else [])
+
+    def fetch(
+        self, connection: sa.Connection, columns: Sequence[Column], rows: Expression
+    ) -> tuple[int, list[Concatenated]]:
+        texts = [_concatenation(column.token()) for column in columns]
+        texts += [self._odd(position, column) for position, column in enumerate(columns)]
+        statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
+        count, *found = connection.execute(statement).one()
+        found = [text.encode() if isinstance(text, str) else text for text in found]
+        if any(len(text or b"") >= self._most_bytes for text in found):
+            raise Garbled
+        return count, [
+            Concatenated(
+                tokens, [] if odd is None else [*map(self._reader(at), odd.split(SEPARATOR))]
+            )
+            for at, (tokens, odd) in enumerate(zip(found, found[len(columns) :], strict=False))
+        ]
+
+    def _odd(self, position: int, column: Column) -> Expression:
+        if column.is_text and column.spellings:
+            return sa.null()
+        is_spelt = sa.or_(sa.false(), *(condition for condition, _ in column.spellings))
+        return _concatenation(sa.case((is_spelt, sa.null()), else_=self._text(position)))
+
+    def _text(self, position: int) -> Expression:
+        """As UTF-8, whatever the column's character set."""
+        value = self.values[position]
+        if self._reader(position) is int:
+            # This drops the zeros of ZEROFILL.
+            value = value + constant(0)
+        elif not self._charsets[position].startswith(("utf8", "binary")):
+            value = sa.cast(value, CHAR(charset="utf8mb4"))
+        return sa.cast(value, sa.BINARY)
+
+    def _reader(self, position: int) -> Callable[[bytes], Any]:
+        return _READERS[self._types[position][0]]
+
+    def _is_readable(self, position: int) -> bool:
+        reader = _READERS.get(self._types[position][0])
+        # Bytes, such as a packed UUID, often hold the separator.
+        return bool(reader) and (reader, self._charsets[position]) != (bytes.decode, "binary")
+
+    def _has_snapshots(self) -> bool:
+        """Only InnoDB has them. A view or query may read any table."""
+        connection, table = self.scan.connection, self.scan.relation.rows
+        engines = sa.select(_TABLES.c.engine)
+        if isinstance(table, sa.TableClause):
+            own = engines.where(
+                _TABLES.c.table_schema == (table.schema or sa.func.database()),
+                _TABLES.c.table_name == table.name,
+            )
+            if engine := connection.scalar(own):
+                return bool(engine == "InnoDB")
+        others = engines.where(
+            _TABLES.c.table_schema.not_in(_OWN_SCHEMAS), _TABLES.c.engine != "InnoDB"
+        )
+        return connection.scalar(others.limit(1)) is None
+
+
+def _concatenation(value: Expression) -> Expression:
+    separator = sa.literal_column(f"0x{SEPARATOR.hex()}")
+    return sa.func.group_concat(value.op("SEPARATOR", precedence=100)(separator))

@@ -1,0 +1,140 @@
+"""SQLite concatenates without Python's lock, so two connections can work at once."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DataError, DBAPIError
+
+from monitor.source.sql.concatenated import writer
+from monitor.source.sql.concatenated.columns import (
+    ODD_TEXT,
+    Column,
+    Concatenated,
+    Garbled,
+    double_spellings,
+    is_own_token,
+)
+from monitor.source.sql.concatenated.pieces import cut_at
+from monitor.source.sql.dialects.sqlite import rowid_of
+from monitor.source.sql.terms import Expression, constant
+
+PIECE_ROWS = 100_000
+MOST_BYTES = 64_000_000
+"""Of one column in one piece, however many rows share a time."""
+_MOST_PIECES = 2_000
+_INDEX_RANGE = re.compile(
+    r"SEARCH .* USING (COVERING INDEX|(INTEGER )?PRIMARY KEY) .*>\? AND .*<\?\)"
+)
+
+
+class SQLiteWriter(writer.Writer):
+    def pieces(self) -> list[Expression]:
+        return super().pieces() or self._cut_by_rowid()
+
+    def reads_index_alone(self, statement: sa.Select[Any]) -> bool:
+        return bool(_INDEX_RANGE.fullmatch(self._steps(statement)))
+
+    def prepare(self) -> int:
+        is_utf8 = self.scan.connection.exec_driver_sql("PRAGMA encoding").scalar() == "UTF-8"
+        # An odd value goes to a Python function, which cannot take text that is not UTF-8.
+        is_fit = is_utf8 and not self.scan.relation.dialect.lenient
+        return self.within_memory(PIECE_ROWS) if is_fit else 0
+
+    @contextmanager
+    def snapshot(self, pieces: int) -> Iterator[list[sa.Connection]]:
+        first, second = self.scan.connection, None
+        with ExitStack() as stack:
+            if pieces > 1:
+                with suppress(DBAPIError):
+                    other = stack.enter_context(self.scan.session.connect())
+                    # A writer that waits for the first connection shuts out any new reader.
+                    other.exec_driver_sql("PRAGMA busy_timeout = 0")
+                    second, before = other, None
+                    before = _data_version(other)
+            stack.callback(first.rollback)
+            _begin(first)
+            connections = [first]
+            with suppress(DBAPIError):
+                # If nothing was committed from before the first began until now, both see the same.
+                if second and _begin(second) == before and _driver(first).is_still_in_place():
+                    connections.append(second)
+            yield connections
+
+    def key(self, position: int) -> Column:
+        value = _bare(self.values[position])
+        below_marks = sa.literal_column(f"CAST(x'{ODD_TEXT[0] - 1:x}' AS TEXT)")
+        is_text = value.collate("BINARY").between(sa.literal_column("''"), below_marks)
+        # Up to there, a whole REAL is named as the integer is.
+        is_whole = value == value % constant(2**53)
+        spellings = [(is_text, value), (is_whole, sa.cast(value, sa.Integer))]
+        return Column(value, spellings, is_text=True)
+
+    def double(self, position: int) -> Column:
+        value = _bare(self.values[position])
+        return Column(value, double_spellings(value, sa.Integer))
+
+    def integer(self, position: int) -> Column:
+        value = _bare(self.values[position])
+        is_integer = sa.func.typeof(value) == sa.literal_column("'integer'")
+        return Column(value, [(is_integer & is_own_token(value), value)])
+
+    def fetch(
+        self, connection: sa.Connection, columns: Sequence[Column], rows: Expression
+    ) -> tuple[int, list[Concatenated]]:
+        driver, odd, texts = _driver(connection), [list[Any]() for _ in columns], []
+        for position, column in enumerate(columns):
+            driver.create_function(name := f"rocwatch_odd_{position}", 1, odd[position].append)
+            token = column.token(getattr(sa.func, name)(column.value))
+            text = sa.func.group_concat(token, sa.literal_column("char(0)"))
+            texts.append(sa.cast(text, sa.LargeBinary))
+        statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
+        longest = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
+        try:
+            count, *found = connection.execute(statement).one()
+        except DataError:
+            raise Garbled from None
+        finally:
+            driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
+        return count, [Concatenated(text or b"", own) for text, own in zip(found, odd, strict=True)]
+
+    def _cut_by_rowid(self) -> list[Expression]:
+        """For a table that has to be read from end to end anyway."""
+        scan, connection = self.scan, self.scan.connection
+        steps = self._steps(self.rows.where(scan.in_window))
+        if (
+            not steps.startswith("SCAN")
+            or (rowid := rowid_of(connection, scan.relation.rows)) is None
+        ):
+            return []
+        ends = (scan.relation.select(end(rowid)) for end in (sa.func.min, sa.func.max))
+        low, high = (connection.scalar(end) or 0 for end in ends)
+        if high - low < writer.FEWEST_ROWS or not (rows := self.prepare()):
+            return []
+        is_dense = high - low < rows * _MOST_PIECES
+        return cut_at(scan, rowid, range(low + rows, high, rows)) if is_dense else []
+
+    def _steps(self, statement: sa.Select[Any]) -> str:
+        return "\n".join(step["detail"] for step in self.plan("EXPLAIN QUERY PLAN", statement))
+
+
+def _bare(value: Expression) -> Expression:
+    """Without its column's affinity, which would compare text as a number, or the reverse."""
+    return sa.UnaryExpression(value, operator=sa.sql.operators.custom_op("+", precedence=100))
+
+
+def _begin(connection: sa.Connection) -> int:
+    """A transaction sees the rows as of its first read."""
+    connection.exec_driver_sql("BEGIN")
+    return _data_version(connection)
+
+
+def _data_version(connection: sa.Connection) -> int:
+    return int(connection.exec_driver_sql("PRAGMA data_version").scalar_one())
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
