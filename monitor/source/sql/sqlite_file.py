@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from monitor.errors import SourceUnavailable
@@ -19,16 +20,18 @@ class Changed(SourceUnavailable):
 
 class Opened(sqlite3.Connection):
     file: Path
-    stamp: tuple[int, ...]
+    inode: int | None
     """From just before the file was opened."""
 
     def is_still_in_place(self) -> bool:
         """Whether the path has not been given to another file since."""
-        return _stamp(self.file)[0] == self.stamp[0]
+        return self.inode is not None and _inode(self.file) == self.inode
 
 
 class Unlocked(Opened):
     """Reads the main file alone, which holds every row as long as there is no log."""
+
+    stamp: tuple[int, ...]
 
     def confirm(self) -> None:
         if _stamp(self.file) != self.stamp:
@@ -37,9 +40,9 @@ class Unlocked(Opened):
 
 def connect(file: Path) -> sqlite3.Connection:
     uri = f"{file.as_uri()}?mode=ro"
-    stamp = _stamp(file)
+    inode = _inode(file)
     locked = sqlite3.connect(uri, 0, uri=True, check_same_thread=False, factory=Opened)
-    locked.file, locked.stamp = file, stamp
+    locked.file, locked.inode = file, inode
     try:
         locked.execute("PRAGMA schema_version")
     except sqlite3.OperationalError as error:
@@ -60,8 +63,14 @@ def _unlocked(file: Path, uri: str) -> Unlocked:
     connection = sqlite3.connect(
         f"{uri}&immutable=1", uri=True, check_same_thread=False, factory=Unlocked
     )
-    connection.file, connection.stamp = file, stamp
+    connection.file, connection.inode, connection.stamp = file, stamp[0], stamp
     return connection
+
+
+def _inode(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_ino
+    return None
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

@@ -204,8 +204,8 @@ class TimeColumn:
         if near is None or inside is None:
             return sa.true(), self.column
         # Comparing text is far cheaper than reading it as a time, and keeps few rows too many.
-        days = (window.start + _DAY - timedelta.resolution, window.end)
-        is_dated_within = self._in_any([tuple(map(self.bounds[0], days))])
+        first, after = map(self.bounds[0], (window.start + _DAY - timedelta.resolution, window.end))
+        is_dated_within = self._in_any([(first, after)])
         near = is_dated_within | sa.func.coalesce(near, sa.true())
         return near, sa.case((inside, sa.null()), else_=self.column)
 

@@ -17,7 +17,7 @@ from monitor.domain.batch import Floats
 from monitor.source.sql.terms import Expression, constant
 from monitor.source.values import NULL, numbers_of
 
-SEPARATOR = b"\0"
+COMMA, NUL = b",", b"\0"
 # No UTF-8 holds these bytes.
 ODD_TEXT, NULL_TEXT = b"\xfe", b"\xff"
 ODD_INTEGER, NULL_INTEGER = 0, 1
@@ -41,7 +41,7 @@ class Column:
     def token(self, note: Expression | None = None) -> Expression:
         """`note` is evaluated for each odd value, and gives NULL."""
         odd, null = (
-            map(_bytes, (ODD_TEXT, NULL_TEXT))
+            map(byte_literal, (ODD_TEXT, NULL_TEXT))
             if self.is_text
             else map(constant, (ODD_INTEGER, NULL_INTEGER))
         )
@@ -53,6 +53,7 @@ class Concatenated(NamedTuple):
     """A column of one piece: its tokens between separators, and its odd values in their order."""
 
     tokens: bytes
+    separator: bytes
     odd: list[Any]
 
 
@@ -88,5 +89,5 @@ def odd_rows(is_marked: NDArray[np.bool_], odd: list[Any]) -> NDArray[np.intp]:
     return rows
 
 
-def _bytes(value: bytes) -> Expression:
+def byte_literal(value: bytes) -> Expression:
     return sa.literal_column(f"x'{value.hex()}'")

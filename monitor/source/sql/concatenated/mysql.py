@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.mysql import CHAR
 
 from monitor.source.sql.concatenated.columns import (
-    SEPARATOR,
+    NUL,
     Column,
     Concatenated,
     Garbled,
@@ -41,22 +41,25 @@ class MySQLWriter(Writer):
     def reads_index_alone(self, statement: sa.Select[Any]) -> bool:
         first, *others = self.plan("EXPLAIN", statement)
         notes = set((first["Extra"] or "").split("; "))
-        is_ordered = first["type"] == "range" and "Using filesort" not in notes
+        # A range that holds nearly every row is planned as the whole index.
+        is_range = first["type"] in ("range", "index") and first["possible_keys"] is not None
+        is_ordered = is_range and "Using filesort" not in notes
         return is_ordered and "Using index" in notes and not others
 
     def prepare(self) -> int:
         scan, connection = self.scan, self.scan.connection
         glance = self.rows.where(scan.in_window).order_by(scan.timeline.column).limit(_GLANCE_ROWS)
         with connection.execute(glance) as result:
-            self._types = [(each[1], each[5]) for each in result.cursor.description]
+            self._types: list[tuple[Any, Any]] = [
+                (each[1], each[5]) for each in result.cursor.description
+            ]
             texts = [value for row in result for value in row if isinstance(value, str)]
         charsets = (sa.func.charset(sa.func.min(value)) for value in self.values)
         self._charsets = connection.execute(scan.relation.select(*charsets).where(sa.false())).one()
         if not all(map(self._is_readable, range(len(self.values)))) or not self._has_snapshots():
             return 0
-        connection.exec_driver_sql(
-            f"SET group_concat_max_len = LEAST({MOST_BYTES}, @@max_allowed_packet)"
-        )
+        packet = connection.scalar(sa.text("SELECT @@max_allowed_packet"))
+        connection.exec_driver_sql(f"SET group_concat_max_len = {min(MOST_BYTES, packet):d}")
         self._most_bytes: int = connection.scalar(sa.text("SELECT @@group_concat_max_len"))
         widest = max([_BYTES_AN_INTEGER, *(len(text.encode()) + 1 for text in texts)])
         return self.within_memory(int(0.8 * self._most_bytes / widest))
@@ -88,20 +91,23 @@ class MySQLWriter(Writer):
         return Column(value, [(is_own_token(value), value + constant(0))] if is_integer else [])
 
     def fetch(
-        self, connection: sa.Connection, columns: Sequence[Column], rows: Expression
+        self,
+        connection: sa.Connection,
+        columns: Sequence[Column],
+        rows: Expression,
+        separator: bytes,
     ) -> tuple[int, list[Concatenated]]:
         texts = [_concatenation(column.token()) for column in columns]
         texts += [self._odd(position, column) for position, column in enumerate(columns)]
         statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
-        count, *found = connection.execute(statement).one()
-        found = [text.encode() if isinstance(text, str) else text for text in found]
+        row: Sequence[Any] = connection.execute(statement).one()
+        found = [text.encode() if isinstance(text, str) else text for text in row[1:]]
         if any(len(text or b"") >= self._most_bytes for text in found):
             raise Garbled
-        return count, [
-            Concatenated(
-                tokens, [] if odd is None else [*map(self._reader(at), odd.split(SEPARATOR))]
-            )
-            for at, (tokens, odd) in enumerate(zip(found, found[len(columns) :], strict=False))
+        odd = [[] if text is None else text.split(NUL) for text in found[len(columns) :]]
+        return row[0], [
+            Concatenated(found[at], NUL, [*map(self._reader(at), odd[at])])
+            for at in range(len(columns))
         ]
 
     def _odd(self, position: int, column: Column) -> Expression:
@@ -113,6 +119,9 @@ class MySQLWriter(Writer):
     def _text(self, position: int) -> Expression:
         """As UTF-8, whatever the column's character set."""
         value = self.values[position]
+        if self._reader(position) not in (int, bytes.decode):
+            # A cast would leave MariaDB too little room for the longest doubles.
+            return value
         if self._reader(position) is int:
             # This drops the zeros of ZEROFILL.
             value = value + constant(0)
@@ -146,5 +155,5 @@ class MySQLWriter(Writer):
 
 
 def _concatenation(value: Expression) -> Expression:
-    separator = sa.literal_column(f"0x{SEPARATOR.hex()}")
+    separator: Expression = sa.literal_column(f"0x{NUL.hex()}")
     return sa.func.group_concat(value.op("SEPARATOR", precedence=100)(separator))

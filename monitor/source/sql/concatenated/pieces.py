@@ -22,14 +22,16 @@ def time_after(scan: Scan, rows: int, *bounds: Expression) -> sa.Select[Any]:
 
 
 def cut_by_time(scan: Scan, rows: int, lower: Expression, upper: Expression) -> list[Expression]:
-    """Pieces of so many rows, and any more that share the last one's time. None if it cannot."""
-    time, pieces, previous = scan.timeline.column, list[Expression](), None
+    """Pieces of at most so many rows, unless more share one time. Empty if it cannot be cut."""
+    time, pieces, edges = scan.timeline.column, list[Expression](), list[Any]()
     while (edge := scan.connection.scalar(time_after(scan, rows, lower, upper))) is not None:
+        repeats = edges[-2:].count(edge)
         # A FLOAT may come back too short to pass itself, and a date such as 2026-01-00 as text.
-        if edge == previous or (scan.timeline.exact and isinstance(edge, str)):
+        if repeats > 1 or (scan.timeline.exact and isinstance(edge, str)):
             return []
-        pieces.append(lower & (time <= edge))
-        lower, previous = time > edge, edge
+        pieces.append(lower & (time <= edge if repeats else time < edge))
+        lower = time > edge if repeats else time >= edge
+        edges.append(edge)
         if len(pieces) == scan.most_rows // rows + 1:
             scan.count_and_check_size(scan.connection)
     return [*pieces, lower & upper]

@@ -4,9 +4,9 @@ The pieces come from one snapshot. One that comes back garbled is streamed inste
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from monitor.source.projection import Arrays, take
 from monitor.source.sql.concatenated.columns import (
     ODD_INTEGER,
     Column,
+    Concatenated,
     Garbled,
     doubles_from,
     odd_rows,
@@ -85,10 +86,13 @@ class _Read:
         self._writer, self._scan = writer, writer.scan
         self._check_size = size_check(writer.scan)
         self._columns = _columns(writer)
+        self._separators = writer.separators
         self._lead = 0
         """Whole pieces less garbled ones. Once it is negative, trying is a waste."""
 
-    def chunks(self, pieces: list[Expression], connections: list[sa.Connection]) -> Any:
+    def chunks(
+        self, pieces: list[Expression], connections: list[sa.Connection]
+    ) -> Generator[tuple[Rows, Arrays]]:
         """In the pieces' order, so that the same rows always give the same sums."""
         running: deque[tuple[Future[_Piece | None], sa.Connection, Expression]] = deque()
         try:
@@ -104,12 +108,12 @@ class _Read:
             wait([fetched for fetched, _, _ in running])
 
     def _fetch(self, connection: sa.Connection, piece: Expression) -> _Piece | None:
-        if self._lead < 0:
-            return None
-        try:
-            return _parse(self._scan, *self._writer.fetch(connection, self._columns, piece))
-        except Garbled:
-            return None
+        for separator in self._separators if self._lead >= 0 else ():
+            with suppress(Garbled):
+                rows, columns = self._writer.fetch(connection, self._columns, piece, separator)
+                return _parse(self._scan, rows, columns)
+            self._separators = self._separators[-1:]
+        return None
 
     def _finish(
         self, fetched: Future[_Piece | None], connection: sa.Connection, condition: Expression
@@ -144,7 +148,7 @@ def _columns(writer: Writer) -> list[Column]:
     return columns
 
 
-def _parse(scan: Scan, rows: int, columns: Sequence[Any]) -> _Piece:
+def _parse(scan: Scan, rows: int, columns: Sequence[Concatenated]) -> _Piece:
     if not rows:
         return _Piece([], {})
     # It needs pyarrow, which is slow to import.

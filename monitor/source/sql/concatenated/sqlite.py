@@ -9,17 +9,21 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DataError, DBAPIError
 
-from monitor.source.sql.concatenated import writer
 from monitor.source.sql.concatenated.columns import (
+    COMMA,
+    NUL,
     ODD_TEXT,
     Column,
     Concatenated,
     Garbled,
+    Spelling,
+    byte_literal,
     double_spellings,
     is_own_token,
 )
 from monitor.source.sql.concatenated.pieces import cut_at
-from monitor.source.sql.dialects.sqlite import rowid_of
+from monitor.source.sql.concatenated.writer import Writer
+from monitor.source.sql.dialects.sqlite import IS_RECENT, rowid_of
 from monitor.source.sql.terms import Expression, constant
 
 PIECE_ROWS = 100_000
@@ -31,7 +35,10 @@ _INDEX_RANGE = re.compile(
 )
 
 
-class SQLiteWriter(writer.Writer):
+class SQLiteWriter(Writer):
+    # Any separator but its default doubles the work.
+    separators = (COMMA, NUL)
+
     def pieces(self) -> list[Expression]:
         return super().pieces() or self._cut_by_rowid()
 
@@ -42,7 +49,8 @@ class SQLiteWriter(writer.Writer):
         is_utf8 = self.scan.connection.exec_driver_sql("PRAGMA encoding").scalar() == "UTF-8"
         # An odd value goes to a Python function, which cannot take text that is not UTF-8.
         is_fit = is_utf8 and not self.scan.relation.dialect.lenient
-        return self.within_memory(PIECE_ROWS) if is_fit else 0
+        # Older ones end a concatenation at its first NUL.
+        return self.within_memory(PIECE_ROWS) if is_fit and IS_RECENT else 0
 
     @contextmanager
     def snapshot(self, pieces: int) -> Iterator[list[sa.Connection]]:
@@ -53,8 +61,7 @@ class SQLiteWriter(writer.Writer):
                     other = stack.enter_context(self.scan.session.connect())
                     # A writer that waits for the first connection shuts out any new reader.
                     other.exec_driver_sql("PRAGMA busy_timeout = 0")
-                    second, before = other, None
-                    before = _data_version(other)
+                    before, second = _data_version(other), other
             stack.callback(first.rollback)
             _begin(first)
             connections = [first]
@@ -66,11 +73,12 @@ class SQLiteWriter(writer.Writer):
 
     def key(self, position: int) -> Column:
         value = _bare(self.values[position])
-        below_marks = sa.literal_column(f"CAST(x'{ODD_TEXT[0] - 1:x}' AS TEXT)")
+        below_marks: Expression = sa.literal_column(f"CAST(x'{ODD_TEXT[0] - 1:x}' AS TEXT)")
         is_text = value.collate("BINARY").between(sa.literal_column("''"), below_marks)
         # Up to there, a whole REAL is named as the integer is.
         is_whole = value == value % constant(2**53)
-        spellings = [(is_text, value), (is_whole, sa.cast(value, sa.Integer))]
+        commonest_label: Spelling = (value == constant(0), sa.literal_column("'0'"))
+        spellings = [(is_text, value), commonest_label, (is_whole, sa.cast(value, sa.Integer))]
         return Column(value, spellings, is_text=True)
 
     def double(self, position: int) -> Column:
@@ -83,36 +91,42 @@ class SQLiteWriter(writer.Writer):
         return Column(value, [(is_integer & is_own_token(value), value)])
 
     def fetch(
-        self, connection: sa.Connection, columns: Sequence[Column], rows: Expression
+        self,
+        connection: sa.Connection,
+        columns: Sequence[Column],
+        rows: Expression,
+        separator: bytes,
     ) -> tuple[int, list[Concatenated]]:
         driver, odd, texts = _driver(connection), [list[Any]() for _ in columns], []
+        separators = [separator if column.is_text else COMMA for column in columns]
         for position, column in enumerate(columns):
             driver.create_function(name := f"rocwatch_odd_{position}", 1, odd[position].append)
             token = column.token(getattr(sa.func, name)(column.value))
-            text = sa.func.group_concat(token, sa.literal_column("char(0)"))
+            between = [] if separators[position] == COMMA else [byte_literal(separator)]
+            text = sa.func.group_concat(token, *between)
             texts.append(sa.cast(text, sa.LargeBinary))
         statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
         longest = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
         try:
-            count, *found = connection.execute(statement).one()
+            row: Sequence[Any] = connection.execute(statement).one()
         except DataError:
             raise Garbled from None
         finally:
             driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, longest)
-        return count, [Concatenated(text or b"", own) for text, own in zip(found, odd, strict=True)]
+        return row[0], [*map(Concatenated, (text or b"" for text in row[1:]), separators, odd)]
 
     def _cut_by_rowid(self) -> list[Expression]:
         """For a table that has to be read from end to end anyway."""
         scan, connection = self.scan, self.scan.connection
         steps = self._steps(self.rows.where(scan.in_window))
         if (
-            not steps.startswith("SCAN")
+            not re.fullmatch("SCAN (?!.* USING ).*", steps)
             or (rowid := rowid_of(connection, scan.relation.rows)) is None
         ):
             return []
         ends = (scan.relation.select(end(rowid)) for end in (sa.func.min, sa.func.max))
         low, high = (connection.scalar(end) or 0 for end in ends)
-        if high - low < writer.FEWEST_ROWS or not (rows := self.prepare()):
+        if high - low < 2 * PIECE_ROWS or not (rows := self.prepare()):
             return []
         is_dense = high - low < rows * _MOST_PIECES
         return cut_at(scan, rowid, range(low + rows, high, rows)) if is_dense else []

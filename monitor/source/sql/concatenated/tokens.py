@@ -14,7 +14,6 @@ from monitor.source.sql.concatenated.columns import (
     NULL_TEXT,
     ODD_INTEGER,
     ODD_TEXT,
-    SEPARATOR,
     Concatenated,
     Garbled,
     odd_rows,
@@ -25,7 +24,7 @@ Coded = tuple[list[Any], NDArray[Any]]
 """Values, and each row's position among them."""
 
 
-def integers(column: Concatenated, rows: int) -> NDArray[np.int64]:
+def integers(column: Concatenated, rows: int) -> NDArray[Any]:
     return np.from_dlpack(_split(column, rows).cast(pa.int64()))
 
 
@@ -70,7 +69,8 @@ def crossed(columns: Sequence[Coded], rows: int) -> tuple[list[GroupKey], NDArra
 
 def _split(column: Concatenated, rows: int) -> pa.Array:
     ends = np.array([0, len(column.tokens)], np.int32)
-    tokens = pc.split_pattern(_array(pa.binary(), 1, ends, column.tokens), SEPARATOR).values
+    whole = _array(pa.binary(), 1, ends, column.tokens)
+    tokens = pc.split_pattern(whole, column.separator).values
     if len(tokens) != rows:
         raise Garbled
     return tokens

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from monitor.source.sql.concatenated.columns import Column, Concatenated
+from monitor.source.sql.concatenated.columns import NUL, Column, Concatenated
 from monitor.source.sql.concatenated.pieces import cut_by_time, time_after, time_range
 from monitor.source.sql.scan import Scan
 from monitor.source.sql.terms import Expression
@@ -19,12 +19,15 @@ FEWEST_ROWS = 20_000
 class Writer(ABC):
     """Writes the columns of `rows` as tokens, for one read."""
 
+    separators: ClassVar[tuple[bytes, ...]] = (NUL,)
+    """For text, to be tried in turn."""
+
     def __init__(self, scan: Scan, rows: sa.Select[Any]) -> None:
         self.scan, self.rows = scan, rows
         self.values: list[Expression] = [each.element for each in rows.selected_columns]
 
     def pieces(self) -> list[Expression]:
-        """Conditions that share out the window's rows. None, if they had better be streamed."""
+        """Conditions that share out the window's rows. Empty if they had better be streamed."""
         scan, bounds = self.scan, time_range(self.scan)
         if not bounds or not self.reads_index_alone(
             enough := time_after(scan, FEWEST_ROWS, *bounds)
@@ -36,7 +39,7 @@ class Writer(ABC):
 
     def within_memory(self, rows: int) -> int:
         """A piece's text is several times the size of its arrays."""
-        return min(rows, max(self.scan.most_rows // 16, FEWEST_ROWS, 1))
+        return min(rows, max(self.scan.most_rows // 16, FEWEST_ROWS))
 
     def plan(self, words: str, statement: sa.Select[Any]) -> Sequence[sa.RowMapping]:
         connection = self.scan.connection
@@ -69,6 +72,10 @@ class Writer(ABC):
 
     @abstractmethod
     def fetch(
-        self, connection: sa.Connection, columns: Sequence[Column], rows: Expression
+        self,
+        connection: sa.Connection,
+        columns: Sequence[Column],
+        rows: Expression,
+        separator: bytes,
     ) -> tuple[int, list[Concatenated]]:
         """How many rows meet the condition, and their columns. May raise `Garbled`."""

@@ -19,6 +19,7 @@ from monitor.source.sql.sqlite_file import LOCK_SECONDS, Unlocked, connect
 from monitor.source.sql.terms import Expression, Kind, constant, named_kind
 from monitor.source.values import text_of
 
+IS_RECENT = sqlite3.sqlite_version_info >= (3, 37)
 _PRIME = 2**31 - 1
 _HAS_ROWID = sa.text(
     "SELECT type = 'table' AND NOT wr AND NOT EXISTS "
@@ -93,7 +94,9 @@ class SQLite(Dialect):
             rest = rowid % constant(_PRIME)
             mixed = rest * constant(1_327_217_885) % constant(_PRIME)
             drawn = (mixed + constant(889_516_853)) * (rest + constant(506_952_121))
-            return rows.where(sa.func.abs(drawn % constant(_PRIME)) < rate * constant(_PRIME))
+            # A negative rowid may leave a negative remainder.
+            most = rate * constant(_PRIME) - constant(1)
+            return rows.where((drawn % constant(_PRIME)).between(-most, most))
         driver: Any = connection.connection.driver_connection
         driver.create_function("draw", 0, Random(0).random)
         return rows.where(sa.func.draw() < rate)
@@ -110,7 +113,7 @@ class SQLite(Dialect):
 
 def rowid_of(connection: sa.Connection, rows: sa.FromClause) -> Expression | None:
     """None for a query, a view, a table without one, or a SQLite that is too old to tell."""
-    can_tell = isinstance(rows, sa.TableClause) and sqlite3.sqlite_version_info >= (3, 37)
+    can_tell = isinstance(rows, sa.TableClause) and IS_RECENT
     if can_tell and connection.scalar(_HAS_ROWID, {"name": rows.description}):
         return sa.literal_column("_rowid_")
     return None
