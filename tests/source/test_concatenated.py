@@ -13,6 +13,7 @@ import pytest
 
 from monitor.errors import InputError, SourceUnavailable
 from monitor.source.sql.concatenated import mysql, reader, sqlite, writer
+from monitor.source.sql.dialects.sqlite import SQLite
 from tests.source.conftest import open_database
 from tests.source.tables import WEEK, contents, rows_in
 
@@ -147,14 +148,14 @@ def test_sqlite_places_times_as_when_streamed(lite, monkeypatch, pieces, form, s
 
 
 @pytest.mark.parametrize(
-    "key", ["'a' || char(0) || 'b'", "',' || char(0)", "CAST(x'61ff' AS TEXT)"]
+    "key", ["'a,b'", "'a' || char(0) || 'b'", "',' || char(0)", "CAST(x'61ff' AS TEXT)"]
 )
-def test_sqlite_keeps_a_key_that_holds_a_nul_or_is_not_utf8(lite, monkeypatch, pieces, key):
+def test_sqlite_keeps_a_key_that_holds_a_separator_or_is_not_utf8(lite, monkeypatch, pieces, key):
     create(lite, key=("TEXT", ["a"] * ROWS), score=("REAL", doubles(Random(2), ROWS)))
-    lite.execute(f"UPDATE predictions SET key = {key} WHERE at LIKE '2026-01-10%'")
+    lite.execute(f"UPDATE predictions SET key = {key} WHERE at LIKE '2026-01-10%' AND rowid > 200")
     assert_as_streamed(lite, monkeypatch, slice_by=["key"])
     assert any(pieces)
-    assert all(pieces) == ("," not in key)
+    assert all(pieces) == (not key.startswith("','"))
 
 
 def test_sqlite_streams_a_score_that_is_not_utf8(lite, monkeypatch):
@@ -253,6 +254,18 @@ def test_the_limits_hold(lite, monkeypatch, indexed):
     monkeypatch.setattr("monitor.source.sql.scan.Scan.most_rows", 200)
     with pytest.raises(InputError, match="more than the 200 rows"):
         lite.read()
+
+
+def test_sqlite_estimates_a_period_whose_rows_are_scattered(lite, monkeypatch):
+    monkeypatch.setattr("monitor.source.sql.dialects.sqlite._SHORTEST_STEP", 2)
+    create(lite, score=("REAL", [0.5] * 9_000))
+    rates = []
+    before_each_call(monkeypatch, SQLite, "sampled", lambda *given: rates.append(given[-1]))
+    with lite.source() as source:
+        sample = source.sample(WEEK, 500, 0)
+    assert len(rates) == 1
+    assert 1 / sample.weights[0] == pytest.approx(500 / 7_000, rel=0.1)
+    assert sample.weights[0] != rows_in(lite.read()) / 500, "the period was counted"
 
 
 @pytest.mark.parametrize(("first", "stride"), [(1, 1), (-10_000, 1), (2**61, 2**22), (7, 987)])
@@ -360,6 +373,19 @@ def test_mysql_fits_its_pieces_to_a_small_packet(server, monkeypatch, pieces):
         server.execute(f"SET GLOBAL max_allowed_packet = {usual}")
     assert len(pieces) > 3
     assert all(pieces)
+
+
+def test_mysql_streams_a_view_whose_plan_is_hidden(server, monkeypatch):
+    create(server, score=("DOUBLE", doubles(Random(5), ROWS)))
+    server.execute(
+        "CREATE OR REPLACE VIEW seen AS SELECT * FROM predictions",
+        "CREATE USER IF NOT EXISTS viewer@'127.0.0.1'",
+        "GRANT SELECT ON seen TO viewer@'127.0.0.1'",
+    )
+    server.url = server.url.replace("root@", "viewer@")
+    assert_as_streamed(server, monkeypatch, source={"table": "seen"})
+    with server.source(source={"table": "seen"}) as source:
+        assert len(source.sample(WEEK, ROWS, 0)) > ROWS / 2
 
 
 def test_mysql_reads_one_snapshot_whatever_the_default(server, monkeypatch, pieces):

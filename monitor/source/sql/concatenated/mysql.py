@@ -16,13 +16,13 @@ from monitor.source.sql.concatenated.columns import (
     double_spellings,
     is_own_token,
 )
-from monitor.source.sql.concatenated.writer import Writer
+from monitor.source.sql.concatenated.writer import GLANCE_ROWS, Writer
+from monitor.source.sql.dialects.mysql import index_step
 from monitor.source.sql.terms import Expression, constant
 
 MOST_BYTES = 2**24
 """Of one column in one piece."""
 _BYTES_AN_INTEGER = 21
-_GLANCE_ROWS = 100
 _DOUBLE, _ALL_DIGITS = 5, 31
 # What the driver makes of a value's text, by the code of its type.
 _READERS: dict[int, Callable[[bytes], Any]] = {
@@ -39,16 +39,13 @@ _OWN_SCHEMAS = ("mysql", "sys", "information_schema", "performance_schema")
 
 class MySQLWriter(Writer):
     def reads_index_alone(self, statement: sa.Select[Any]) -> bool:
-        first, *others = self.plan("EXPLAIN", statement)
-        notes = set((first["Extra"] or "").split("; "))
+        step = index_step(self.scan.connection, statement)
         # A range that holds nearly every row is planned as the whole index.
-        is_range = first["type"] in ("range", "index") and first["possible_keys"] is not None
-        is_ordered = is_range and "Using filesort" not in notes
-        return is_ordered and "Using index" in notes and not others
+        return bool(step and step["type"] in ("range", "index") and step["possible_keys"])
 
     def prepare(self) -> int:
         scan, connection = self.scan, self.scan.connection
-        glance = self.rows.where(scan.in_window).order_by(scan.timeline.column).limit(_GLANCE_ROWS)
+        glance = self.rows.where(scan.in_window).order_by(scan.timeline.column).limit(GLANCE_ROWS)
         with connection.execute(glance) as result:
             self._types: list[tuple[Any, Any]] = [
                 (each[1], each[5]) for each in result.cursor.description

@@ -40,5 +40,5 @@ def cut_by_time(scan: Scan, rows: int, lower: Expression, upper: Expression) -> 
 def cut_at(scan: Scan, column: Expression, edges: range) -> list[Expression]:
     """The outer pieces are open, so that they hold any row that has come since."""
     inner = [(column >= low) & (column < high) for low, high in pairwise(edges)]
-    pieces = [column < edges[0], *inner, column >= edges[-1]] if edges else [sa.true()]
+    pieces = [column < edges[0], *inner, column >= edges[-1]]
     return [piece & scan.in_window for piece in pieces]

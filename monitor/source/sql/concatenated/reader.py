@@ -66,7 +66,7 @@ def read_concatenated(scan: Scan) -> None:
     try:
         pieces = writer.pieces()
     except DBAPIError as error:
-        # The account may read a view, for one, and not be allowed to see its plan.
+        # A proxy or a relative of MySQL may lack a function or a setting.
         if not scan.relation.dialect.is_input_fault(error.orig or error, connecting=False):
             raise
         pieces = []
@@ -162,10 +162,10 @@ def _parse(scan: Scan, rows: int, columns: Sequence[Concatenated]) -> _Piece:
         arrays[name] = widen(numbers) if scan.relation.kinds[source] is Kind.SINGLE else numbers
     if projection.id:
         arrays["ids"] = tokens.ids(column(), rows)
-    if not scan.timeline.exact:
-        is_doubtful = tokens.integers(own := column(), rows) == ODD_INTEGER
-        return _Piece(keys, arrays, odd_rows(is_doubtful, own.odd), own.odd)
-    if projection.keep_days:
+    if not scan.timeline.exact and (times := column()).odd:
+        is_doubtful = tokens.integers(times, rows) == ODD_INTEGER
+        return _Piece(keys, arrays, odd_rows(is_doubtful, times.odd), times.odd)
+    if scan.timeline.exact and projection.keep_days:
         arrays["days"] = tokens.integers(column(), rows).copy()
     return _Piece(keys, arrays)
 

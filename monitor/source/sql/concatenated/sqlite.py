@@ -22,8 +22,9 @@ from monitor.source.sql.concatenated.columns import (
     is_own_token,
 )
 from monitor.source.sql.concatenated.pieces import cut_at
-from monitor.source.sql.concatenated.writer import Writer
-from monitor.source.sql.dialects.sqlite import IS_RECENT, rowid_of
+from monitor.source.sql.concatenated.writer import GLANCE_ROWS, Writer
+from monitor.source.sql.dialects.sqlite import IS_RECENT, rowid_of, rowid_range
+from monitor.source.sql.plans import explain
 from monitor.source.sql.terms import Expression, constant
 
 PIECE_ROWS = 100_000
@@ -36,9 +37,6 @@ _INDEX_RANGE = re.compile(
 
 
 class SQLiteWriter(Writer):
-    # Any separator but its default doubles the work.
-    separators = (COMMA, NUL)
-
     def pieces(self) -> list[Expression]:
         return super().pieces() or self._cut_by_rowid()
 
@@ -50,7 +48,12 @@ class SQLiteWriter(Writer):
         # An odd value goes to a Python function, which cannot take text that is not UTF-8.
         is_fit = is_utf8 and not self.scan.relation.dialect.lenient
         # Older ones end a concatenation at its first NUL.
-        return self.within_memory(PIECE_ROWS) if is_fit and IS_RECENT else 0
+        if not (is_fit and IS_RECENT):
+            return 0
+        # Any separator but its default doubles the work.
+        if not any(COMMA in (key or b"") for row in self._glance() for key in row):
+            self.separators = (COMMA, NUL)
+        return self.within_memory(PIECE_ROWS)
 
     @contextmanager
     def snapshot(self, pieces: int) -> Iterator[list[sa.Connection]]:
@@ -124,15 +127,21 @@ class SQLiteWriter(Writer):
             or (rowid := rowid_of(connection, scan.relation.rows)) is None
         ):
             return []
-        ends = (scan.relation.select(end(rowid)) for end in (sa.func.min, sa.func.max))
-        low, high = (connection.scalar(end) or 0 for end in ends)
-        if high - low < 2 * PIECE_ROWS or not (rows := self.prepare()):
+        rowids = rowid_range(connection, scan.relation.rows, rowid)
+        if not rowids[2 * PIECE_ROWS :] or not (rows := self.prepare()):
             return []
-        is_dense = high - low < rows * _MOST_PIECES
-        return cut_at(scan, rowid, range(low + rows, high, rows)) if is_dense else []
+        edges = rowids[rows::rows]
+        return [] if edges[_MOST_PIECES:] else cut_at(scan, rowid, edges)
+
+    def _glance(self) -> Sequence[Sequence[Any]]:
+        keys = [sa.cast(key, sa.LargeBinary) for key in self.scan.keys] or [sa.null()]
+        return self.scan.connection.execute(
+            self.scan.relation.select(*keys).limit(GLANCE_ROWS)
+        ).all()
 
     def _steps(self, statement: sa.Select[Any]) -> str:
-        return "\n".join(step["detail"] for step in self.plan("EXPLAIN QUERY PLAN", statement))
+        steps = explain(self.scan.connection, "EXPLAIN QUERY PLAN", statement)
+        return "\n".join(step["detail"] for step in steps)
 
 
 def _bare(value: Expression) -> Expression:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,12 +14,13 @@ from monitor.source.sql.terms import Expression
 
 FEWEST_ROWS = 20_000
 """Fewer are streamed in less time than it takes to prepare."""
+GLANCE_ROWS = 100
 
 
 class Writer(ABC):
     """Writes the columns of `rows` as tokens, for one read."""
 
-    separators: ClassVar[tuple[bytes, ...]] = (NUL,)
+    separators: tuple[bytes, ...] = (NUL,)
     """For text, to be tried in turn."""
 
     def __init__(self, scan: Scan, rows: sa.Select[Any]) -> None:
@@ -40,11 +41,6 @@ class Writer(ABC):
     def within_memory(self, rows: int) -> int:
         """A piece's text is several times the size of its arrays."""
         return min(rows, max(self.scan.most_rows // 16, FEWEST_ROWS))
-
-    def plan(self, words: str, statement: sa.Select[Any]) -> Sequence[sa.RowMapping]:
-        connection = self.scan.connection
-        text = statement.compile(connection, compile_kwargs={"literal_binds": True})
-        return connection.exec_driver_sql(f"{words} {text}").mappings().all()
 
     @abstractmethod
     def reads_index_alone(self, statement: sa.Select[Any]) -> bool:

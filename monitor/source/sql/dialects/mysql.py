@@ -1,6 +1,6 @@
 """MySQL and MariaDB."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from monitor.domain.batch import Floats
 from monitor.source.sql.dialects.base import CONNECT_SECONDS, Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.mysql_tls import apply_mode, respelt
+from monitor.source.sql.plans import explain
 from monitor.source.sql.terms import Expression, Kind, constant, doubles
 
 _TYPE_CODES = {
@@ -116,6 +117,11 @@ class MySQL(Dialect):
         # There has long been no cast to a double, but arithmetic gives one.
         return column + constant(0.0)
 
+    def planned_rows(self, connection: sa.Connection, rows: sa.Select[Any]) -> float:
+        # Only for a range of one index does the server look at the data.
+        step = index_step(connection, rows)
+        return float(step["rows"]) if step and step["type"] == "range" else 0
+
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
@@ -137,6 +143,14 @@ class MySQL(Dialect):
             for part in parts
             if part["Seq_in_index"] == 1
         }
+
+
+def index_step(connection: sa.Connection, statement: sa.Select[Any]) -> Mapping[Any, Any] | None:
+    """The plan's one step, if it reads an index alone, in that index's order."""
+    if len(steps := explain(connection, "EXPLAIN", statement)) != 1:
+        return None
+    notes = (steps[0]["Extra"] or "").split("; ")
+    return steps[0] if "Using index" in notes and "Using filesort" not in notes else None
 
 
 def _serves_ranges(part: sa.RowMapping) -> bool:

@@ -21,6 +21,9 @@ from monitor.source.values import text_of
 
 IS_RECENT = sqlite3.sqlite_version_info >= (3, 37)
 _PRIME = 2**31 - 1
+_PROBES, _FEWEST_HITS = 2_000, 30
+_SHORTEST_STEP = 100
+"""Between probes. A smaller table is as quickly counted."""
 _HAS_ROWID = sa.text(
     "SELECT type = 'table' AND NOT wr AND NOT EXISTS "
     "(SELECT 1 FROM pragma_table_xinfo(:name) WHERE lower(name) = '_rowid_') "
@@ -86,6 +89,23 @@ class SQLite(Dialect):
             text = sa.case((is_ascii, column))
         return sa.func.typeof(column).in_(["integer", "real"]) | super().holds_number(text)
 
+    def planned_rows(self, connection: sa.Connection, rows: sa.Select[Any]) -> float:
+        # SQLite tells no estimate, but a few rows spread over the table give one.
+        table = rows.get_final_froms()[0]
+        if (rowid := rowid_of(connection, table)) is None:
+            return 0
+        rowids = rowid_range(connection, table, rowid)
+        if (step := (rowids.stop - rowids.start) // _PROBES) < _SHORTEST_STEP:
+            return 0
+        # Given a list this long, the planner would rather go through the whole period.
+        probes: Expression = sa.literal_column(
+            f"WITH RECURSIVE probes(at) AS (SELECT {rowids.start} UNION ALL "
+            f"SELECT at + {step} FROM probes LIMIT {(rowids.stop - rowids.start) // step}) "
+            "SELECT at FROM probes"
+        )
+        hits = len(connection.execute(rows.where(rowid.in_([probes]))).all())
+        return hits * step if hits >= _FEWEST_HITS else 0
+
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
@@ -117,6 +137,13 @@ def rowid_of(connection: sa.Connection, rows: sa.FromClause) -> Expression | Non
     if can_tell and connection.scalar(_HAS_ROWID, {"name": rows.description}):
         return sa.literal_column("_rowid_")
     return None
+
+
+def rowid_range(connection: sa.Connection, table: sa.FromClause, rowid: Expression) -> range:
+    # Apart, each takes one step down the table's tree.
+    ends = (sa.select(end(rowid)).select_from(table) for end in (sa.func.min, sa.func.max))
+    low, high = (connection.scalar(end) or 0 for end in ends)
+    return range(low, high + 1)
 
 
 def _file(address: sa.URL) -> Path:
