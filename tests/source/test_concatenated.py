@@ -176,6 +176,8 @@ def test_sqlite_streams_a_piece_that_is_too_long(lite, monkeypatch, pieces):
     ("rows", "is_fast"),
     [
         ({"query": "SELECT at, 1 - score AS score, label FROM predictions -- 100%"}, True),
+        ({"query": "SELECT at, abs(score) AS score, label FROM predictions"}, False),
+        ({"query": "SELECT at, score, (SELECT p.label) AS label FROM predictions p"}, False),
         ({"table": "seen"}, True),
         ({"table": "clustered"}, True),
         ({"table": "shadowed"}, False),
@@ -193,6 +195,13 @@ def test_sqlite_cuts_only_what_it_can_cut_cheaply(lite, monkeypatch, pieces, row
     )
     assert_as_streamed(lite, monkeypatch, source=rows)
     assert bool(pieces) == is_fast
+
+
+def test_sqlite_computes_a_querys_column_once_for_each_row(lite):
+    create(lite, score=("REAL", [0.5] * ROWS))
+    query = "SELECT at, iif(random() > 0, 0.5, 1000.25) AS score, label FROM predictions"
+    batch = lite.read(source={"query": query})
+    assert {score for group in batch.groups for score in group.scores} == {0.5, 1000.25}
 
 
 def test_sqlite_streams_a_file_in_utf16(lite, monkeypatch):
@@ -286,6 +295,9 @@ def test_a_sqlite_sample_is_even_whatever_the_rowids(lite, first, stride):
 
 @pytest.mark.parametrize("settings", [PLAIN, EVERYTHING], ids=["plain", "everything"])
 @pytest.mark.parametrize(
+    "rows", [{}, {"query": "SELECT * FROM predictions"}], ids=["table", "query"]
+)
+@pytest.mark.parametrize(
     ("score", "key", "identifier"),
     [
         ("DOUBLE", "VARCHAR(9)", "BIGINT"),
@@ -300,7 +312,7 @@ def test_a_sqlite_sample_is_even_whatever_the_rowids(lite, first, stride):
     ],
 )
 def test_mysql_gives_any_value_as_it_is_streamed(
-    server, monkeypatch, pieces, score, key, identifier, settings
+    server, monkeypatch, pieces, score, key, identifier, settings, rows
 ):
     random = Random(score)
     scores = doubles(random, ROWS)
@@ -324,7 +336,7 @@ def test_mysql_gives_any_value_as_it_is_streamed(
         version=("BIGINT", random.choices([-1, 2**62, None], k=ROWS)),
         id=(identifier, mixed(random, range(ROWS), odd_ids)),
     )
-    assert_as_streamed(server, monkeypatch, **settings)
+    assert_as_streamed(server, monkeypatch, source=rows, **settings)
     assert len(pieces) > 3
     assert all(pieces)
 

@@ -43,16 +43,16 @@ class MySQLWriter(Writer):
         # A range that holds nearly every row is planned as the whole index.
         return bool(step and step["type"] in ("range", "index") and step["possible_keys"])
 
-    def prepare(self) -> int:
+    def prepare(self, at_hand: Expression) -> int:
         scan, connection = self.scan, self.scan.connection
-        glance = self.rows.where(scan.in_window).order_by(scan.timeline.column).limit(GLANCE_ROWS)
+        glance = self.rows.where(at_hand).order_by(scan.timeline.column).limit(GLANCE_ROWS)
         with connection.execute(glance) as result:
             self._types: list[tuple[Any, Any]] = [
                 (each[1], each[5]) for each in result.cursor.description
             ]
             texts = [value for row in result for value in row if isinstance(value, str)]
         charsets = (sa.func.charset(sa.func.min(value)) for value in self.values)
-        self._charsets = connection.execute(scan.relation.select(*charsets).where(sa.false())).one()
+        self._charsets = connection.execute(self.select(sa.false(), *charsets)).one()
         if not all(map(self._is_readable, range(len(self.values)))) or not self._has_snapshots():
             return 0
         packet = connection.scalar(sa.text("SELECT @@max_allowed_packet"))
@@ -96,7 +96,7 @@ class MySQLWriter(Writer):
     ) -> tuple[int, list[Concatenated]]:
         texts = [_concatenation(column.token()) for column in columns]
         texts += [self._odd(position, column) for position, column in enumerate(columns)]
-        statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
+        statement = self.select(rows, sa.func.count(), *texts)
         row: Sequence[Any] = connection.execute(statement).one()
         found = [text.encode() if isinstance(text, str) else text for text in row[1:]]
         if any(len(text or b"") >= self._most_bytes for text in found):
@@ -144,6 +144,7 @@ class MySQLWriter(Writer):
                 _TABLES.c.table_name == table.name,
             )
             if engine := connection.scalar(own):
+                self.is_plain = True
                 return bool(engine == "InnoDB")
         others = engines.where(
             _TABLES.c.table_schema.not_in(_OWN_SCHEMAS), _TABLES.c.engine != "InnoDB"

@@ -43,15 +43,17 @@ class SQLiteWriter(Writer):
     def reads_index_alone(self, statement: sa.Select[Any]) -> bool:
         return bool(_INDEX_RANGE.fullmatch(self._steps(statement)))
 
-    def prepare(self) -> int:
+    def prepare(self, at_hand: Expression) -> int:
+        # Computing a column once, in a subquery, would cost more than streaming it.
+        self.is_plain = not self._calls_anything()
         is_utf8 = self.scan.connection.exec_driver_sql("PRAGMA encoding").scalar() == "UTF-8"
         # An odd value goes to a Python function, which cannot take text that is not UTF-8.
-        is_fit = is_utf8 and not self.scan.relation.dialect.lenient
+        is_readable = is_utf8 and not self.scan.relation.dialect.lenient
         # Older ones end a concatenation at its first NUL.
-        if not (is_fit and IS_RECENT):
+        if not (IS_RECENT and is_readable and self.is_plain):
             return 0
         # Any separator but its default doubles the work.
-        if not any(COMMA in (key or b"") for row in self._glance() for key in row):
+        if not any(COMMA in (key or b"") for row in self._glance(at_hand) for key in row):
             self.separators = (COMMA, NUL)
         return self.within_memory(PIECE_ROWS)
 
@@ -108,7 +110,7 @@ class SQLiteWriter(Writer):
             between = [] if separators[position] == COMMA else [byte_literal(separator)]
             text = sa.func.group_concat(token, *between)
             texts.append(sa.cast(text, sa.LargeBinary))
-        statement = self.scan.relation.select(sa.func.count(), *texts).where(rows)
+        statement = self.select(rows, sa.func.count(), *texts)
         longest = driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES)
         try:
             row: Sequence[Any] = connection.execute(statement).one()
@@ -122,22 +124,27 @@ class SQLiteWriter(Writer):
         """For a table that has to be read from end to end anyway."""
         scan, connection = self.scan, self.scan.connection
         steps = self._steps(self.rows.where(scan.in_window))
-        if (
-            not re.fullmatch("SCAN (?!.* USING ).*", steps)
-            or (rowid := rowid_of(connection, scan.relation.rows)) is None
-        ):
+        is_scanned = re.fullmatch("SCAN (?!.* USING ).*", steps)
+        if not is_scanned or (rowid := rowid_of(connection, scan.relation.rows)) is None:
             return []
         rowids = rowid_range(connection, scan.relation.rows, rowid)
-        if not rowids[2 * PIECE_ROWS :] or not (rows := self.prepare()):
+        if not rowids[2 * PIECE_ROWS :] or not (rows := self.prepare(sa.true())):
             return []
         edges = rowids[rows::rows]
         return [] if edges[_MOST_PIECES:] else cut_at(scan, rowid, edges)
 
-    def _glance(self) -> Sequence[Sequence[Any]]:
+    def _calls_anything(self) -> bool:
+        """Whether the columns that are read need a function or a subquery."""
+        projection, relation = self.scan.projection, self.scan.relation
+        names = [*projection.keys, *projection.numbers.values(), projection.time, projection.id]
+        columns = relation.select(*map(relation.column, filter(None, names)))
+        program = explain(self.scan.connection, "EXPLAIN", columns)
+        return any(step["opcode"] in ("Function", "PureFunc", "Return") for step in program)
+
+    def _glance(self, rows: Expression) -> Sequence[Sequence[Any]]:
         keys = [sa.cast(key, sa.LargeBinary) for key in self.scan.keys] or [sa.null()]
-        return self.scan.connection.execute(
-            self.scan.relation.select(*keys).limit(GLANCE_ROWS)
-        ).all()
+        glance = self.scan.relation.select(*keys).where(rows).limit(GLANCE_ROWS)
+        return self.scan.connection.execute(glance).all()
 
     def _steps(self, statement: sa.Select[Any]) -> str:
         steps = explain(self.scan.connection, "EXPLAIN QUERY PLAN", statement)

@@ -25,7 +25,16 @@ class Writer(ABC):
 
     def __init__(self, scan: Scan, rows: sa.Select[Any]) -> None:
         self.scan, self.rows = scan, rows
-        self.values: list[Expression] = [each.element for each in rows.selected_columns]
+        self.values: list[Expression] = [sa.column(each.name) for each in rows.selected_columns]
+        self.is_plain = False
+        """Whether a value is cheap, and the same, each time that a token refers to it."""
+
+    def select(self, rows: Expression, *columns: Expression) -> sa.Select[Any]:
+        """Columns made of `values`, for the rows that meet the condition."""
+        inner = self.rows.where(rows)
+        # A limit keeps the database from merging the two queries.
+        inner = inner if self.is_plain else inner.limit(2**62)
+        return sa.select(*columns).select_from(inner.subquery("piece"))
 
     def pieces(self) -> list[Expression]:
         """Conditions that share out the window's rows. Empty if they had better be streamed."""
@@ -34,7 +43,7 @@ class Writer(ABC):
             enough := time_after(scan, FEWEST_ROWS, *bounds)
         ):
             return []
-        if scan.connection.scalar(enough) is None or not (rows := self.prepare()):
+        if scan.connection.scalar(enough) is None or not (rows := self.prepare(scan.in_window)):
             return []
         return cut_by_time(scan, rows, *bounds)
 
@@ -47,8 +56,8 @@ class Writer(ABC):
         """Whether it needs only one range of one index, in that index's order."""
 
     @abstractmethod
-    def prepare(self) -> int:
-        """How many rows make a piece. 0 if these rows cannot be concatenated."""
+    def prepare(self, at_hand: Expression) -> int:
+        """How many rows make a piece, by a glance at those `at_hand`. 0 if it cannot take them."""
 
     @abstractmethod
     def snapshot(self, pieces: int) -> AbstractContextManager[list[sa.Connection]]:
