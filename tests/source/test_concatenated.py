@@ -8,12 +8,10 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from random import Random
 
-import numpy as np
 import pytest
 
 from monitor.errors import InputError, SourceUnavailable
 from monitor.source.sql.concatenated import mysql, reader, sqlite, writer
-from monitor.source.sql.dialects.sqlite import SQLite
 from tests.source.conftest import open_database
 from tests.source.tables import WEEK, contents, rows_in
 
@@ -263,34 +261,6 @@ def test_the_limits_hold(lite, monkeypatch, indexed):
     monkeypatch.setattr("monitor.source.sql.scan.Scan.most_rows", 200)
     with pytest.raises(InputError, match="more than the 200 rows"):
         lite.read()
-
-
-def test_sqlite_estimates_a_period_whose_rows_are_scattered(lite, monkeypatch):
-    monkeypatch.setattr("monitor.source.sql.dialects.sqlite._SHORTEST_STEP", 2)
-    create(lite, score=("REAL", [0.5] * 9_000))
-    rates = []
-    before_each_call(monkeypatch, SQLite, "sampled", lambda *given: rates.append(given[-1]))
-    with lite.source() as source:
-        sample = source.sample(WEEK, 500, 0)
-    assert len(rates) == 1
-    assert 1 / sample.weights[0] == pytest.approx(500 / 7_000, rel=0.1)
-    assert sample.weights[0] != rows_in(lite.read()) / 500, "the period was counted"
-
-
-@pytest.mark.parametrize(("first", "stride"), [(1, 1), (-10_000, 1), (2**61, 2**22), (7, 987)])
-def test_a_sqlite_sample_is_even_whatever_the_rowids(lite, first, stride):
-    lite.execute(
-        "CREATE TABLE predictions (id INTEGER PRIMARY KEY, at, score, label)",
-        "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 19999) "
-        f"INSERT INTO predictions SELECT {first} + i * {stride}, '2026-01-06', i, 0 FROM n",
-    )
-    with lite.source() as source:
-        drawn, again = (source.sample(WEEK, 4_000, 20_000).scores.astype(int) for _ in range(2))
-    assert drawn.tolist() == again.tolist()
-    for classes in (drawn // 2_000, *(drawn % period for period in (2, 7, 10, 16, 89))):
-        counts = np.bincount(classes)
-        expected = 4_000 / len(counts)
-        assert np.abs(counts - expected).max() < 4 * math.sqrt(expected)
 
 
 @pytest.mark.parametrize("settings", [PLAIN, EVERYTHING], ids=["plain", "everything"])

@@ -142,8 +142,8 @@ class SQLiteWriter(Writer):
         return any(step["opcode"] in ("Function", "PureFunc", "Return") for step in program)
 
     def _glance(self, rows: Expression) -> Sequence[Sequence[Any]]:
-        keys = [sa.cast(key, sa.LargeBinary) for key in self.scan.keys] or [sa.null()]
-        glance = self.scan.relation.select(*keys).where(rows).limit(GLANCE_ROWS)
+        keys = [sa.cast(key, sa.LargeBinary) for key in self.scan.keys]
+        glance = self.scan.relation.select(sa.null(), *keys).where(rows).limit(GLANCE_ROWS)
         return self.scan.connection.execute(glance).all()
 
     def _steps(self, statement: sa.Select[Any]) -> str:
