@@ -16,8 +16,19 @@ from monitor.domain.batch import Floats
 from monitor.errors import InputError
 from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.sqlite_file import LOCK_SECONDS, Unlocked, connect
-from monitor.source.sql.terms import Expression, Kind, named_kind
+from monitor.source.sql.terms import Expression, Kind, constant, named_kind
 from monitor.source.values import text_of
+
+IS_RECENT = sqlite3.sqlite_version_info >= (3, 37)
+_PRIME = 2**31 - 1
+_PROBES, _FEWEST_HITS = 2_000, 30
+_SHORTEST_STEP = 100
+"""Between probes. A smaller table is as quickly counted."""
+_HAS_ROWID = sa.text(
+    "SELECT type = 'table' AND NOT wr AND NOT EXISTS "
+    "(SELECT 1 FROM pragma_table_xinfo(:name) WHERE lower(name) = '_rowid_') "
+    "FROM pragma_table_list(:name)"
+)
 
 
 class SQLite(Dialect):
@@ -78,9 +89,34 @@ class SQLite(Dialect):
             text = sa.case((is_ascii, column))
         return sa.func.typeof(column).in_(["integer", "real"]) | super().holds_number(text)
 
+    def planned_rows(self, connection: sa.Connection, rows: sa.Select[Any]) -> float:
+        # SQLite tells no estimate, but a few rows spread over the table give one.
+        table = rows.get_final_froms()[0]
+        if (rowid := rowid_of(connection, table)) is None:
+            return 0
+        rowids = rowid_range(connection, table, rowid)
+        if (step := (rowids.stop - rowids.start) // _PROBES) < _SHORTEST_STEP:
+            return 0
+        # Given a list this long, the planner would rather go through the whole period.
+        probes: Expression = sa.literal_column(
+            f"WITH RECURSIVE probes(at) AS (SELECT {rowids.start} UNION ALL "
+            f"SELECT at + {step} FROM probes LIMIT {(rowids.stop - rowids.start) // step}) "
+            "SELECT at FROM probes"
+        )
+        hits = len(connection.execute(rows.where(rowid.in_([probes]))).all())
+        return hits * step if hits >= _FEWEST_HITS else 0
+
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
+        if (rowid := rowid_of(connection, rows.get_final_froms()[0])) is not None:
+            # A quadratic modulo a prime spreads evenly over any stride, and no step overflows.
+            rest = rowid % constant(_PRIME)
+            mixed = rest * constant(1_327_217_885) % constant(_PRIME)
+            drawn = (mixed + constant(889_516_853)) * (rest + constant(506_952_121))
+            # A negative rowid may leave a negative remainder.
+            most = rate * constant(_PRIME) - constant(1)
+            return rows.where((drawn % constant(_PRIME)).between(-most, most))
         driver: Any = connection.connection.driver_connection
         driver.create_function("draw", 0, Random(0).random)
         return rows.where(sa.func.draw() < rate)
@@ -93,6 +129,21 @@ class SQLite(Dialect):
     def text_time_between(self, column: Expression, start: datetime, end: datetime) -> Expression:
         first, last = (sa.func.julianday(edge.isoformat()) for edge in (start, end))
         return sa.func.julianday(column).between(first, last)
+
+
+def rowid_of(connection: sa.Connection, rows: sa.FromClause) -> Expression | None:
+    """None for a query, a view, a table without one, or a SQLite that is too old to tell."""
+    can_tell = isinstance(rows, sa.TableClause) and IS_RECENT
+    if can_tell and connection.scalar(_HAS_ROWID, {"name": rows.description}):
+        return sa.literal_column("_rowid_")
+    return None
+
+
+def rowid_range(connection: sa.Connection, table: sa.FromClause, rowid: Expression) -> range:
+    # Apart, each takes one step down the table's tree.
+    ends = (sa.select(end(rowid)).select_from(table) for end in (sa.func.min, sa.func.max))
+    low, high = (connection.scalar(end) or 0 for end in ends)
+    return range(low, high + 1)
 
 
 def _file(address: sa.URL) -> Path:
