@@ -51,9 +51,9 @@ class S3(Section):
 
 class Source(Section):
     url: DatabaseUrl | None = None
-    """A SQLAlchemy URL. The connection is read-only."""
+    """A SQLAlchemy URL. rocwatch only selects from it."""
     path: FilesPath | None = None
-    """In place of `url`: a Parquet or CSV file, a folder or a glob, on disk or as `s3://...`."""
+    """In place of `url`: a Parquet, CSV or JSON lines file, folder or glob, on disk or at `s3://...`."""
     s3: S3 = Field(default_factory=S3)
     """How to reach an `s3://` path."""
     table: str | None = None

@@ -90,7 +90,7 @@ class Monitor(Section):
 
 class Retention(Section):
     snapshots: Duration | None = None
-    """Delete curves of windows older than this, except the baseline's and the newest."""
+    """Delete curves and binned rows of older windows, except the baseline's and the newest."""
     notifications: Duration | None = None
     """Delete delivered notifications older than this."""
 

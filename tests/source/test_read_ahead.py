@@ -1,4 +1,4 @@
-"""Small windows of a table with no time index share a scan, with no change in the answer."""
+"""Small windows share a scan, or with a time index a connection, with no change in the answer."""
 
 from datetime import date, timedelta
 
@@ -8,6 +8,7 @@ import pytest
 from monitor.domain.windows import Calendar
 from monitor.errors import InputError
 from monitor.source.sql import source as sql
+from monitor.source.sql.dialects import dialect_of
 from tests.source.tables import contents, rows_in
 from tests.source.test_readers import COLUMNS, SIZE, random_columns
 
@@ -63,11 +64,23 @@ def test_each_window_is_as_if_read_alone(database, scans, form):
         ]
 
 
-def test_indexed_table_is_read_a_window_at_a_time(lite, scans):
-    create(lite)
-    lite.execute("CREATE INDEX by_time ON predictions (at)")
-    read_all(lite)
-    assert scans == WEEKS
+def test_indexed_table_is_read_a_window_at_a_time_on_one_connection(database, monkeypatch):
+    if not dialect_of(database.engine).has_indexes:
+        pytest.skip("It has no indexes.")
+    create(database)
+    database.execute("CREATE INDEX by_time ON predictions (at)")
+    alone = [contents(database.read(week, **SETTINGS)) for week in WEEKS]
+    seen, read = [], sql._read_exact
+    monkeypatch.setattr(sql, "_IN_TURN_SECONDS", 60)
+    monkeypatch.setattr(sql, "_read_exact", lambda scan: read(scan) or seen.append(scan))
+
+    assert read_all(database) == alone
+    assert [scan.window for scan in seen] == WEEKS
+    assert len({scan.connection for scan in seen}) == 2
+
+    seen.clear()
+    assert read_all(database, source={"memory_limit": 25_000}) == alone
+    assert len({scan.connection for scan in seen}) >= len(WEEKS) - 1
 
 
 def test_windows_that_fit_in_memory_only_alone_are_read_alone(pg):

@@ -41,7 +41,7 @@ def read_sample(scan: Scan, wanted: int, expected: float) -> Sample:
     rows = scan.relation.select(constant(1)).where(*_conditions(scan))
     planned = scan.relation.dialect.planned_rows(scan.connection, rows)
     # A planner is a rough guide, so it is heard only where the guess would be far too low.
-    is_planned = planned * _TOO_FEW > max(expected, wanted)
+    is_planned = planned > 2 * _SLACK * max(expected, wanted)
     guess, enough = (planned, wanted / 2) if is_planned else (expected, wanted * _TOO_FEW)
     sample = _draw_about(scan, wanted, guess)
     if guess > wanted and len(sample) < enough:

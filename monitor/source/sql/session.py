@@ -30,7 +30,7 @@ class Session:
         self._limit = limit
         self._engine = engine
         self._seconds = timeout.total_seconds()
-        self._memory = memory
+        self._memory, self._kept = memory, 0
         self._stopped = False
         self._stalled: Future[None] = Future()
         self._interrupts: dict[Connection, Interrupt] = {}
@@ -85,7 +85,11 @@ class Session:
 
     def claim_memory(self, size: int) -> None:
         """Says how many bytes the rows so far need, and waits until other reads leave room."""
-        self._memory.grow_to(size, self.check)
+        self._memory.grow_to(self._kept + size, self.check)
+
+    def keep_memory(self) -> None:
+        """The rows so far stay, so later claims are for more rows beside them."""
+        self._kept = self._memory.size
 
     @contextmanager
     def stream(

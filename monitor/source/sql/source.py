@@ -1,6 +1,7 @@
 """A monitor's SQL source: it picks a reader and gives one window at a time."""
 
 import gc
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -48,6 +49,7 @@ _AHEAD_ROWS = 2_000_000
 _AHEAD_BYTES = ByteSize(600_000_000)
 _AHEAD_SPAN = timedelta(weeks=26)
 _WORTH_COLLECTING_BYTES = 10_000_000
+_IN_TURN_SECONDS = 0.5
 _TRIES = 3
 _PROBE_TIMEOUT = timedelta(seconds=60)
 
@@ -75,6 +77,7 @@ class SqlSource:
         self._read_ahead: dict[Window, _Fetched] = {}
         self._label_rows: LabelRows | None = None
         self._last_rows: int | None = None
+        self._indexed: bool | None = None
         self._memory = Claim(monitor.source.memory_limit)
 
     def __enter__(self) -> Self:
@@ -82,7 +85,7 @@ class SqlSource:
 
     def __exit__(self, *_: object) -> None:
         self._known, self._expected, self._read_ahead = None, [], {}
-        self._label_rows = None
+        self._label_rows = self._indexed = None
         self._memory.release()
 
     def probe(self) -> None:
@@ -106,7 +109,9 @@ class SqlSource:
             self._let_rows_go()
         if window not in self._read_ahead and len(run := self._run_from(window)) > 1:
             try:
-                self._use(partial(self._read_together, run))
+                # With an index, a read touches only its own window's rows anyway.
+                read = self._read_in_turn if self._is_indexed() else self._read_together
+                self._use(partial(read, run))
             except RocwatchError:
                 # Together they may pass a limit that none passes alone, or one may be at fault.
                 self._expected = []
@@ -214,6 +219,21 @@ class SqlSource:
         strays = timeline.strays(connection, window, collector.is_empty)
         return replace(fetched, unreadable_times=strays)
 
+    def _read_in_turn(
+        self, run: Sequence[Window], session: Session, connection: Connection
+    ) -> None:
+        """Small windows share a connection, which takes longer to open than they take to read."""
+        fetched, deadline = {}, time.monotonic() + _IN_TURN_SECONDS
+        for window in run:
+            fetched[window] = self._read_alone(window, session, connection)
+            session.keep_memory()
+            if (
+                time.monotonic() > deadline
+                or self._memory.size > self._monitor.source.memory_limit / 20
+            ):
+                break
+        self._read_ahead = fetched
+
     def _read_together(
         self, run: Sequence[Window], session: Session, connection: Connection
     ) -> None:
@@ -239,7 +259,7 @@ class SqlSource:
         }
 
     def _run_from(self, window: Window) -> list[Window]:
-        """The expected windows that follow on from this one, as far as they are worth one scan."""
+        """The expected windows that follow on from this one, as far as they are read ahead."""
         source = self._monitor.source
         if window not in self._expected[:-1] or self._last_rows is None or source.mode != "exact":
             return []
@@ -249,12 +269,13 @@ class SqlSource:
             if is_full or later.start != run[-1].end or later.end - window.start > _AHEAD_SPAN:
                 break
             run.append(later)
-        # With an index, a read touches only its own window's rows anyway.
-        may_have_index = source.table and dialect_of(self._engine).has_indexes
-        if len(run) > 1 and may_have_index and not self.missing_index():
-            self._expected = []
-            return []
         return run
+
+    def _is_indexed(self) -> bool:
+        if self._indexed is None:
+            may_be = self._monitor.source.table and dialect_of(self._engine).has_indexes
+            self._indexed = bool(may_be and not self.missing_index())
+        return self._indexed
 
     def _days_in(self, window: Window) -> int:
         return len(self._monitor.window.calendar.midnights(window)) - 1
