@@ -8,7 +8,6 @@ import pytest
 from monitor.domain.windows import Calendar
 from monitor.errors import InputError
 from monitor.source.sql import source as sql
-from monitor.source.sql.dialects import dialect_of
 from tests.source.tables import contents, rows_in
 from tests.source.test_readers import COLUMNS, SIZE, random_columns
 
@@ -65,7 +64,7 @@ def test_each_window_is_as_if_read_alone(database, scans, form):
 
 
 def test_indexed_table_is_read_a_window_at_a_time_on_one_connection(database, monkeypatch):
-    if not dialect_of(database.engine).has_indexes:
+    if database.name not in ("postgresql", "sqlite", "mysql", "mariadb"):
         pytest.skip("It has no indexes.")
     create(database)
     database.execute("CREATE INDEX by_time ON predictions (at)")
