@@ -26,6 +26,8 @@ _SECRET_VALUE = re.compile(
     r"([?&;][\w.-]{0,40}(?:pass|pwd|secret|token|key|sig|credentials|odbc_connect)[\w.-]{0,40}=)([^&]*)",
     re.I,
 )
+# What follows an & and is no option can only be the rest of a secret, and so is all before it.
+_UP_TO_LAST_STRAY = re.compile(r".*&(?![\w.-]+=[^&])[^&]*", re.DOTALL)
 # Python's codecs quote the character at fault, and say where in the secret it is.
 _CODEC_DETAIL = re.compile(r"(?<=codec can't (?:en|de)code ).{1,30} in position [\d-]+")
 
@@ -55,25 +57,30 @@ def remember(secret: str) -> None:
 
 def database_secrets(url: str) -> list[str]:
     """The password and the secret parameters of a database URL."""
-    secrets = [match[2] for match in _SECRET_VALUE.finditer(url)]
-    if password := _PASSWORD.search(url):
-        # An unescaped @ ends the password early, and drivers then quote the rest as a host name.
-        secrets += [password[2], *password[2].split("@")]
-    return list(filter(None, secrets))
+    return [url[start:end] for start, end in _secret_spans(url) if start < end]
 
 
 def masked_database_url(url: str) -> str:
     """The URL as it may be shown, however short its secrets are."""
-    return _SECRET_VALUE.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}@", url))
+    return _masked(url, _secret_spans(url))
+
+
+def _secret_spans(url: str) -> Iterator[tuple[int, int]]:
+    parameters = [match.span(2) for match in _SECRET_VALUE.finditer(url)]
+    yield from parameters
+    if parameters and (stray := _UP_TO_LAST_STRAY.match(url, parameters[0][0])):
+        yield stray.span()
+    if password := _PASSWORD.search(url):
+        yield password.span(2)
 
 
 def remember_database_url(url: str) -> None:
     """Mask the password and secret parameters. The host and database stay, to name a cause."""
-    for secret in database_secrets(url):
-        remember(secret)
+    _remember_credentials(url)
     # An unescaped & ends a secret parameter early, and drivers quote the rest as an unknown option.
     if first := _SECRET_VALUE.search(url):
         for name in re.findall(r"&([^&=]+)", url[first.end() :]):
+            _add(_Secret(name, whole=False))
             # libpq quotes a name only as far as its first space.
             for quoted in (name, *unquote_plus(name).split()):
                 _add(_Secret(f'"{quoted}"', parts=False))
@@ -87,8 +94,9 @@ def remember_http_url(url: str) -> None:
     # A short path, such as /alerts, may be a common word.
     _add(_Secret(parts.path, whole=len(parts.path) >= 16))
     # A user name with no password is a token.
-    for secret in (parts.query, parts.password or parts.username, *database_secrets(url)):
+    for secret in (parts.query, parts.password or parts.username):
         remember(secret or "")
+    _remember_credentials(url)
 
 
 def scrub(text: str) -> str:
@@ -102,6 +110,13 @@ def scrub(text: str) -> str:
 def scrub_own(text: str) -> str:
     """What rocwatch wrote, with every whole secret masked."""
     return _masked(text, _occurrences(text, _wholes(_secrets)))
+
+
+def _remember_credentials(url: str) -> None:
+    for secret in database_secrets(url):
+        # An unescaped @ ends a secret early, and drivers then quote the rest as a host name.
+        for piece in {secret, *secret.split("@")}:
+            remember(piece)
 
 
 def _add(secret: _Secret) -> None:

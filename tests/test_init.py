@@ -283,3 +283,16 @@ def test_positives_beside_only_a_word_for_no_value_need_a_question():
         init(URL)
     init(URL, missing="negative")
     assert written().labels.negative == ("NA",)
+
+
+@pytest.mark.parametrize(
+    "password", ["Zq7a&Wx8b", "&Wx8b", "Zq7a&Wx8b&Vy9c", "Zq7a&Wx8b=", "Zq7a&sslmode=disable&Wx8b"]
+)
+def test_the_tail_of_a_password_is_neither_shown_nor_written(postgres_url, capsys, password):
+    create("predictions", BARE, postgres_url)
+
+    init(f"{postgres_url}?password={password}")
+
+    printed = capsys.readouterr().out
+    assert "Wx8b" not in Path("rocwatch.yaml").read_text() + printed
+    assert f"export PREDICTIONS_URL='{postgres_url}?password=***'" in printed

@@ -1,5 +1,6 @@
 import html
 import json
+import re
 from urllib.parse import quote
 
 import pytest
@@ -94,3 +95,18 @@ def test_the_tail_of_a_password_with_an_unescaped_ampersand_is_masked():
 def test_so_is_a_word_of_that_tail(space):
     redact.remember_database_url(f"postgresql://db/w?password=hunter&long{space}tail=end")
     assert redact.scrub('missing "=" after "long" in') == 'missing "=" after *** in'
+
+
+@pytest.mark.parametrize("start", ["db/w", "db:5432/w", "me@db:5432/w", "me:pw@db/w", "db"])
+@pytest.mark.parametrize("joint", ["&", "&&", "&=", "&a=b&", "&a b=", "@", "&@", "#", ";"])
+def test_no_piece_of_a_secret_parameter_is_shown(start, joint):
+    url = f"postgresql://{start}?password=Zq7a{joint}Wx8b&sslmode=require"
+    redact.remember_database_url(url)
+
+    assert not re.search("Zq7a|Wx8b", redact.masked_database_url(url) + redact.scrub_own(url))
+
+
+def test_the_piece_that_a_driver_takes_for_something_else_is_masked():
+    redact.remember_database_url("trino://db:8080?password=Zq7a@Wx8b")
+    redact.remember_database_url("clickhouse://db/w?password=Zq7a&Vy9cUz0d=1")
+    assert redact.scrub("no host Wx8b; no setting Vy9cUz0d") == "no host ***; no setting ***"

@@ -233,6 +233,17 @@ def test_a_nul_in_a_password_is_refused_before_it_cuts_the_address_short(nul):
         parse_url(f"postgresql://u:a{nul}b@h:1/d", "store")
 
 
+@pytest.mark.parametrize("start", ["h:5432/d", "u@h:5432/d", "h", "u@h"])
+def test_an_at_sign_in_a_parameter_is_refused_before_its_tail_is_taken_for_the_host(start):
+    with pytest.raises(InputError, match=r"^store has an @ after its \?"):
+        parse_url(f"postgresql://{start}?password=head@tail", "store")
+
+
+@pytest.mark.parametrize("rest", ["u:p@h:1/d?password=a@b", "u@h/d?password=a@b", "u:1?a=b@h/d"])
+def test_an_at_sign_that_misleads_nothing_is_taken(rest):
+    assert parse_url(f"postgresql://{rest}", "store").host == "h"
+
+
 PASSWORDS = ["".join(ANY), "é", " Sup3r\\S3cret€Tail "]
 
 

@@ -11,6 +11,10 @@ from monitor.errors import InputError
 _ADVICE = "Write it as postgresql://user:password@host/database, with an @ in a password as %40."
 _AFTER_PASSWORD = re.compile(r"[\w+]+://[^:/]*:[^@]*@(.*)", re.DOTALL)
 _PARAMETER = re.compile(r"[?&][\w.-]+=[^&]*")
+# SQLAlchemy reads all before such an @ as the user and password.
+_AT_IN_PARAMETER = re.compile(
+    r"[\w+]+://(?:[^:/?]*\?[^:/=]*=[^:/]*|[^:/]*:\d+/[^?@]*\?[^@=]*=[^@]*)@"
+)
 
 
 def parse_url(url: str, key: str) -> URL:
@@ -20,6 +24,8 @@ def parse_url(url: str, key: str) -> URL:
     # An unescaped @ leaves the rest of the password in the host, which is looked up and shown.
     if (rest := _AFTER_PASSWORD.match(url)) and "@" in _PARAMETER.sub("", rest[1]):
         raise InputError(f"{key} has more than one @. {_ADVICE}")
+    if _AT_IN_PARAMETER.match(url):
+        raise InputError(f"{key} has an @ after its ?. Write that one as %40.")
     # libpq stops reading at one, and would take its defaults for the rest, such as the port.
     if "%00" in url or "\0" in url:
         raise InputError(f"{key} holds a NUL character, which no database takes.")
