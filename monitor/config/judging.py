@@ -22,6 +22,12 @@ _PART_OF = {
 
 Severity = Annotated[Literal["critical", "warning", "info"], BeforeValidator(as_word)]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
+
+
+def is_graver(severity: Severity, than: Severity) -> bool:
+    return SEVERITIES.index(severity) < SEVERITIES.index(than)
+
+
 """Worst first."""
 Amount = Annotated[float, Field(ge=0)]
 

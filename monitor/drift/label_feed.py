@@ -23,7 +23,7 @@ def is_mild(inputs: DriftInput, verdicts: Verdicts, key: AlertKey) -> bool:
 
 
 def feed_findings(inputs: DriftInput, verdicts: Verdicts) -> Findings:
-    """Receivers keep an alert's first severity, so a break under a warning is a new alert."""
+    """An open warning on prevalence stays one, so a break under it is a new alert."""
     findings: Findings = {}
     for key in sorted(inputs.open, key=lambda key: key[0].sort_key()):
         slice, metric = key

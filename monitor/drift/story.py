@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from monitor.config.judging import SEVERITIES
+from monitor.config.judging import is_graver
 from monitor.config.model import Monitor
 from monitor.domain.alerts import Alert
 from monitor.domain.metrics import family
@@ -93,7 +93,7 @@ def as_echo(alert: Alert, cause: Alert) -> Alert:
 def _confirming(alert: Alert, early: Alert, cost: float) -> Alert:
     """It is always sent. It joins the open incident, unless that is too mild to page for it."""
     told_as = early.evidence.get("first_severity", early.severity)
-    joins = not early.resolved_at and SEVERITIES.index(told_as) <= SEVERITIES.index(alert.severity)
+    joins = not early.resolved_at and not is_graver(alert.severity, told_as)
     ended = ", which has since ended" if early.resolved_at else ""
     story = f"The labels confirm an earlier alert{ended}: {early.summary}."
     return replace(

@@ -9,11 +9,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from monitor.config.judging import is_graver
 from monitor.config.model import Config, Monitor
 from monitor.config.receivers import Receiver
 from monitor.domain.alerts import Alert, silenced
 from monitor.notify.news import news
-from monitor.notify.notice import Item, Notice, new_id
+from monitor.notify.notice import Notice, new_id
 from monitor.notify.notification_log import LogEntry, NotificationLog, monitor_named, recall
 from monitor.notify.routing import Routing, receivers_of
 from monitor.store import outbox, owners
@@ -59,7 +60,7 @@ def announce(db: Transaction, config: Config, monitor_name: str, now: datetime) 
         }
         new = news(
             (alert for key, alert in current.items() if key in shown or key in entries),
-            {key for key, entry in entries.items() if not (entry.muted and key in shown)},
+            {key for key in _told(entries, shown) if not (entries[key].muted and key in shown)},
         )
         remind = bool(shown) and _needs_reminder(db, receiver, monitor_name, logged, now)
 
@@ -69,8 +70,12 @@ def announce(db: Transaction, config: Config, monitor_name: str, now: datetime) 
             updated = NotificationLog(
                 receiver.type, _log_shown(entries, shown, id, tags), now.isoformat()
             )
-            resolved = [logged.entries[alert.fingerprint].item(alert, monitor) for alert in ended]
-            notice = _notice(monitor_name, updated.entries, shown, new, resolved, remind, monitor)
+            resolved = [gone[alert.fingerprint].item(alert, monitor) for alert in ended]
+            notice = replace(
+                _notice(monitor_name, updated.entries, shown, new, remind, monitor),
+                resolved=resolved,
+                closed=sorted(_incidents(gone) - _incidents(updated.entries)),
+            )
             outbox.enqueue(
                 db,
                 id=id,
@@ -131,23 +136,39 @@ def _needs_reminder(
     return not any(each.status == "waiting" or each.created_at >= notified_at for each in queue)
 
 
+def _told(entries: Mapping[str, LogEntry], shown: Mapping[str, Alert]) -> set[str]:
+    """The entries' fingerprints, less those of alerts that are to be told again as graver."""
+    return {
+        key
+        for key, entry in entries.items()
+        if not (key in shown and is_graver(shown[key].severity, entry.severity))
+    }
+
+
 def _log_shown(
     entries: Mapping[str, LogEntry], shown: Mapping[str, Alert], id: str, tags: dict[str, str]
 ) -> dict[str, LogEntry]:
     """The log's entries once the notification with this id has told of all that is shown."""
-    updated = dict(entries)
+    updated, told = dict(entries), _told(entries, shown)
     for key, alert in shown.items():
-        if key in entries:
+        if key in told:
             updated[key] = replace(entries[key], muted=False)
             continue
         root, passed = alert, {key}
-        while (cause := root.cause or "") in shown and cause not in entries and cause not in passed:
+        while (cause := root.cause or "") in shown and cause not in told and cause not in passed:
             passed.add(cause)
             root = shown[cause]
-        # A new cause needs a new incident: a trigger on an open one pages nobody.
-        incident = entries[cause].incident if cause in entries else f"{id}-{root.severity}"
-        updated[key] = LogEntry.of(alert, incident, tags)
+        # A new or graver cause needs a new incident: a trigger on an open one pages nobody.
+        incident = entries[cause].incident if cause in told else f"{id}-{root.severity}"
+        if key in entries:
+            updated[key] = entries[key].risen_to(alert.severity, incident)
+        else:
+            updated[key] = LogEntry.of(alert, incident, tags)
     return updated
+
+
+def _incidents(entries: Mapping[str, LogEntry]) -> set[str]:
+    return {incident for entry in entries.values() for incident in entry.incidents}
 
 
 def _notice(
@@ -155,7 +176,6 @@ def _notice(
     entries: Mapping[str, LogEntry],
     shown: Mapping[str, Alert],
     new: list[Alert],
-    resolved: list[Item],
     remind: bool,
     monitor: Monitor | None,
 ) -> Notice:
@@ -165,11 +185,7 @@ def _notice(
     return Notice(
         name,
         firing,
-        resolved,
         new=sorted(fresh),
         muted={key: entry.incident for key, entry in entries.items() if entry.muted},
         raised=sorted({item.incident for item in firing if remind or item.fingerprint in fresh}),
-        closed=sorted(
-            {item.incident for item in resolved} - {entry.incident for entry in entries.values()}
-        ),
     )

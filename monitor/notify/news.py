@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from monitor.config.judging import Severity, is_graver
 from monitor.domain.alerts import Alert
 
 
@@ -23,14 +24,17 @@ class Pager:
     """A receiver that gets every alert, and says which of them would have paged."""
 
     def __init__(self) -> None:
-        self._notified: set[str] = set()
+        self._notified: dict[str, Severity] = {}
 
     def hear(self, open_alerts: list[Alert]) -> list[Alert]:
         """What is new. As in a live pass, any notification tells of all that is open."""
-        new, firing = (
-            news(open_alerts, self._notified),
-            {alert.fingerprint for alert in open_alerts},
-        )
-        if new or not self._notified <= firing:
-            self._notified = firing
+        firing = {alert.fingerprint: alert.severity for alert in open_alerts}
+        known = {
+            key: told
+            for key, told in self._notified.items()
+            if key in firing and not is_graver(firing[key], told)
+        }
+        new = news(open_alerts, known)
+        if new or self._notified.keys() - firing.keys():
+            self._notified = firing | known
         return new

@@ -40,6 +40,8 @@ class Item:
     """Those of `labels` that are the monitor's tags."""
     own_runbook: str | None = None
     """The monitor's `runbook_url`."""
+    earlier_severities: list[Severity] = field(default_factory=list)
+    """The milder ones under which the receiver also knows it."""
 
     @staticmethod
     def of(alert: Alert, incident: str, tags: dict[str, str], monitor: Monitor | None) -> "Item":

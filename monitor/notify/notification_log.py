@@ -28,12 +28,15 @@ class LogEntry:
     slice: str
     metric: str
     severity: Severity
+    """The gravest that it was sent with."""
     opened_at: str
     incident: str
     muted: bool = False
     """It has been silenced or routed away since, so it is news again when that ends."""
     tags: dict[str, str] = field(default_factory=dict)
     """As first sent. Under other labels it would be another alert to Alertmanager."""
+    earlier: dict[Severity, str] = field(default_factory=dict)
+    """The incident of each milder severity that it was sent with. They end when the alert does."""
 
     @staticmethod
     def of(alert: Alert, incident: str, tags: dict[str, str]) -> "LogEntry":
@@ -42,11 +45,20 @@ class LogEntry:
             alert.id, slice, alert.metric, alert.severity, opened_at, incident, tags=tags
         )
 
+    @property
+    def incidents(self) -> set[str]:
+        return {self.incident, *self.earlier.values()}
+
+    def risen_to(self, severity: Severity, incident: str) -> "LogEntry":
+        earlier = self.earlier | {self.severity: self.incident}
+        return replace(self, severity=severity, incident=incident, earlier=earlier, muted=False)
+
     def item(self, alert: Alert, monitor: Monitor | None) -> Item:
         """The alert's latest facts, under the labels and start by which the receiver knows it."""
         opened_at = datetime.fromisoformat(self.opened_at)
         known = replace(alert, severity=self.severity, opened_at=opened_at)
-        return Item.of(known, self.incident, self.tags, monitor)
+        item = Item.of(known, self.incident, self.tags, monitor)
+        return replace(item, earlier_severities=list(self.earlier))
 
 
 _STORED_ENTRIES = TypeAdapter(dict[str, LogEntry])

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import TypeAdapter
 
 from monitor.notify.attempts import asked_to_wait, concluded, due, persist
-from monitor.notify.bodies.prometheus import prometheus_alert
+from monitor.notify.bodies.prometheus import label_sets, prometheus_alert
 from monitor.notify.notice import Item, Notice, stamp
 from monitor.notify.notification_log import NotificationLog, as_firing, monitor_named, recall
 from monitor.notify.notifier import Notifier
@@ -171,7 +171,7 @@ class Alertmanager(Notifier):
             settings = monitor_named(self.config, monitor)
             for key, alert in recall(db, monitor, entries, now).items():
                 items.append(entries[key].item(as_firing(alert), settings))
-        return items
+        return list(label_sets(items))
 
     def _resolves(
         self,
@@ -186,7 +186,7 @@ class Alertmanager(Notifier):
         latest = {_identity(each.item): each for each in earlier if each.monitor in monitors}
         for notification in queue:
             if notice := outbox.content_of(db, notification).get("notice"):
-                for item in Notice.from_json(notice).resolved:
+                for item in label_sets(Notice.from_json(notice).resolved):
                     latest[_identity(item)] = _Resolve(item, now.timestamp(), [*self._instances])
         still_firing = set(map(_identity, firing))
         return [

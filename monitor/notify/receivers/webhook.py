@@ -8,7 +8,7 @@ from typing import Any
 
 from monitor.config.receivers import signing_key
 from monitor.notify.bodies.fitting import first_that_fit
-from monitor.notify.bodies.prometheus import prometheus_alert
+from monitor.notify.bodies.prometheus import label_sets, prometheus_alert
 from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Notice
 from monitor.store.outbox import Notification
@@ -47,10 +47,10 @@ def _alerts(notice: Notice, id: str, receiver: str, base_url: str) -> dict[str, 
             **prometheus_alert(item, base_url, _NEVER),
             "fingerprint": item.fingerprint,
         }
-        for item in (*notice.firing, *notice.resolved)
+        for item in label_sets([*notice.firing, *notice.resolved])
     ]
     # What has changed is kept first: an alert that is still firing comes again in the next body.
-    new = set(notice.new)
+    new = {item.fingerprint for item in label_sets(notice.groups.get("New", ()))}
     changed_first = sorted(
         entries, key=lambda entry: entry["status"] == "firing" and entry["fingerprint"] not in new
     )
