@@ -215,9 +215,8 @@ def _scores(inputs: DriftInput) -> Findings:
     missing = (unscored == 1) | ((unscored > worst + 0.1) & (rows * unscored >= FEWEST_ROWS))
     # A slice that was always so, such as one that rules decide, is no news.
     was_constant = reference.gather(lambda table: table.has_constant_scores).any(axis=1)
-    constant = _is_news(inputs, recent.gather(lambda table: table.has_constant_scores)[:, :2] > 0)
-    constant &= (rows >= FEWEST_ROWS) & (is_overall | ~was_constant)
-    is_tied = recent.gather(lambda table: table.has_constant_scores)[:, 0] > 0
+    is_constant = recent.gather(lambda table: table.has_constant_scores)[:, :2] > 0
+    constant = _is_news(inputs, is_constant) & (rows >= FEWEST_ROWS) & (is_overall | ~was_constant)
 
     def problem(row: int) -> Problem:
         place = f"{where(inputs.slices[row])} in {when(inputs)}"
@@ -232,6 +231,6 @@ def _scores(inputs: DriftInput) -> Findings:
         inputs,
         "scores",
         can_tell & (missing | constant),
-        (rows > 0) & ~(is_tied & (rows >= FEWEST_ROWS)),
+        (rows > 0) & ~(is_constant[:, 0] & (rows >= FEWEST_ROWS)),
         problem,
     )

@@ -11,6 +11,7 @@ from monitor.domain.metrics import METRICS, family, title
 from monitor.domain.results import DIAGNOSES, Result
 from monitor.domain.slices import OVERALL, Slice, spell
 from monitor.domain.verdicts import Verdict
+from monitor.drift.data_checks import when, where
 from monitor.drift.echoes import find_echoes
 from monitor.drift.evaluation import Evaluation
 from monitor.drift.expected import is_expected
@@ -117,11 +118,9 @@ def _orphans(inputs: DriftInput, evaluation: Evaluation) -> dict[AlertKey, Alert
 
 
 def _recovery(inputs: DriftInput, key: AlertKey, verdict: Verdict) -> Clear:
-    calendar, value = (
-        inputs.monitor.window.calendar,
-        _own_result(inputs, key[0], verdict).value(key[1]),
-    )
-    note = f"It is back to {_show(key[1], value)} in {calendar.describe(inputs.start)}."
+    calendar = inputs.monitor.window.calendar
+    value = _own_result(inputs, key[0], verdict).value(key[1])
+    note = f"It is back to {_show(key[1], value)} in {when(inputs)}."
     if verdict.highest_seen is not None:
         note += f" That is over scores up to {verdict.highest_seen:.3g}, as the baseline's now is."
     evidence = {} if verdict.written else {"recovered_in": calendar.stamp(inputs.start)}
@@ -194,12 +193,12 @@ def _firing(
         evidence |= {"mix": mix, "within": figure.value - verdict.baseline - mix}
 
     show = partial(_show, metric)
-    where = f"in {slice}" if slice else "overall"
+    place = where(slice)
     if version := verdict.version or _new_version(inputs, metric):
-        where += f" under version {version}"
+        place += f" under version {version}"
     origin = "" if verdict.baseline is None else f" from {show(verdict.baseline)}"
     return Firing(
-        summary=f"{title(metric)} {where} {'fell' if fell else 'rose'}{origin} to {show(value)}",
+        summary=f"{title(metric)} {place} {'fell' if fell else 'rose'}{origin} to {show(value)}",
         description=" ".join(_sentences(inputs, result, metric, verdict, evidence, cause)),
         window_start=inputs.revision.window.start,
         since=inputs.starts[verdict.span - 1],
@@ -269,5 +268,5 @@ def _sentences(
         sentences.append(f"The model version changed from {earlier} to {versions[0]}.")
     sentences += [DIAGNOSES[name] for name in result.diagnoses]
     if cause:
-        sentences[-1] += f"{ECHOES}{title(cause[1])} {f'in {cause[0]}' if cause[0] else 'overall'}."
+        sentences[-1] += f"{ECHOES}{title(cause[1])} {where(cause[0])}."
     return sentences

@@ -93,14 +93,17 @@ def _is_starved(inputs: DriftInput) -> bool:
 
 def _no_baseline(inputs: DriftInput, verdicts: Verdicts) -> Findings:
     overall = verdicts.get(OVERALL, {})
-    if lacking := [metric for metric, each in overall.items() if each.reason == "no_baseline"]:
-        summary = f"{', '.join(map(title, lacking))} cannot be judged"
-        advice = "The baseline's windows have no such figure. `rocwatch rebaseline` learns one."
+
+    def unjudged(metrics: list[str], advice: str) -> Findings:
+        summary = f"{', '.join(map(title, metrics))} cannot be judged"
         return {(OVERALL, "no_baseline"): Firing(summary, advice, inputs.start)}
+
+    if lacking := [metric for metric, each in overall.items() if each.reason == "no_baseline"]:
+        advice = "The baseline's windows have no such figure. `rocwatch rebaseline` learns one."
+        return unjudged(lacking, advice)
     forming = [metric for metric, each in overall.items() if each.reason == "baseline_forming"]
     if forming and _is_starved(inputs):
-        summary = f"{', '.join(map(title, forming))} cannot be judged"
         advice = "No baseline can form, since `expect` keeps its windows out. Shorten the period."
-        return {(OVERALL, "no_baseline"): Firing(summary, advice, inputs.start)}
+        return unjudged(forming, advice)
     is_known = all(each.state != "undecided" for each in overall.values())
     return {(OVERALL, "no_baseline"): Clear()} if overall and is_known else {}

@@ -216,12 +216,16 @@ def looks_like_time(name: str, values: list[Any]) -> bool:
     return _time(name, values) is not None
 
 
+def names_rows(values: Sequence[Any]) -> bool:
+    return len(set(map(text_of, values))) == len(values)
+
+
 def guess_id(sample: Sample, table: str) -> str | None:
     """A column that names rows. A customer's id may be unique in a sample, and then repeat."""
     own = {"id", "uuid", "predictionid", "requestid"}
     own.add("".join(words_of(table.rpartition(".")[2])).removesuffix("s") + "id")
     for name, values in sample.items():
-        if "".join(words_of(name)) in own and len(set(map(text_of, values))) == len(values):
+        if "".join(words_of(name)) in own and names_rows(values):
             return name
     return None
 

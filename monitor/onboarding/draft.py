@@ -9,7 +9,7 @@ _YAML_WORDS = ("null", "true", "false", "yes", "no", "on", "off", "y", "n")
 
 
 @dataclass(frozen=True)
-class Findings:
+class Draft:
     """What a look at the database settled."""
 
     name: str
@@ -30,7 +30,7 @@ class Findings:
     negative: Sequence[str] = ()
 
 
-def render(name: str, place: str, found: Findings) -> str:
+def render(name: str, place: str, found: Draft) -> str:
     """The config's text. The URL or path may hold a `${VAR}`; all else is taken literally."""
     lines = [
         "# Try it with `rocwatch check`, see past weeks with `rocwatch backtest`,",
@@ -66,11 +66,11 @@ def render(name: str, place: str, found: Findings) -> str:
     return "\n".join(lines) + _NEXT_STEPS % "roc_auc: {min: 0.70, max_drop: 0.03}"
 
 
-def delay_of(found: Findings) -> str:
+def delay_of(found: Draft) -> str:
     return found.delay or ("30d" if found.only_positives_labelled else "6h")
 
 
-def _source(place: str, found: Findings) -> list[str]:
+def _source(place: str, found: Draft) -> list[str]:
     if found.table:
         hint = "or query: SELECT ..., to join labels or filter rows"
         return [f"url: {_quoted(place)}", f"table: {_text(found.table)}  # {hint}"]
@@ -86,7 +86,7 @@ def _source(place: str, found: Findings) -> list[str]:
     ]
 
 
-def _features(found: Findings) -> list[str]:
+def _features(found: Draft) -> list[str]:
     lines = [f"      # Left out of the features, {why}" for why in left_out(found)]
     if not found.features:
         return lines
@@ -94,7 +94,7 @@ def _features(found: Findings) -> list[str]:
     return [heading, *(f"        - {_text(name)}" for name in found.features), *lines]
 
 
-def left_out(found: Findings) -> list[str]:
+def left_out(found: Draft) -> list[str]:
     return [f"{reason}: {', '.join(map(_text, names))}" for reason, names in found.left_out.items()]
 
 

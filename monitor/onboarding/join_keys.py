@@ -9,11 +9,10 @@ import sqlalchemy as sa
 
 from monitor.errors import InputError
 from monitor.onboarding.catalog import SAMPLE_ROWS, Catalog, Table
-from monitor.onboarding.discover import Sample, words_of
+from monitor.onboarding.discover import Sample, names_rows, words_of
 from monitor.onboarding.join_query import Key
 from monitor.source.column_names import find_column, matches
 from monitor.source.sql.terms import constant
-from monitor.source.values import text_of
 
 _TRIED_ROWS = 50_000
 _KEY_ENDINGS = ("id", "key", "ref", "reference", "no", "number")
@@ -84,10 +83,6 @@ def likely_keys(own: Side, other: Side) -> dict[Key, bool]:
                 merits[mine, theirs] = 0 if b == "id" else 2
     best = sorted(merits, key=lambda pair: -merits[pair])[:_MOST_KEYS]
     return {_key(*pair, own, other): merits[pair] == 3 for pair in best}
-
-
-def names_rows(values: Sequence[Any]) -> bool:
-    return len(set(map(text_of, values))) == len(values)
 
 
 def try_keys(

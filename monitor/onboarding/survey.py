@@ -7,9 +7,9 @@ from monitor import limits
 from monitor.errors import InputError
 from monitor.onboarding import discover, outcome
 from monitor.onboarding.catalog import Catalog, Table
-from monitor.onboarding.draft import Findings
+from monitor.onboarding.draft import Draft
 from monitor.onboarding.features import propose_features
-from monitor.onboarding.join_keys import Side, names_rows
+from monitor.onboarding.join_keys import Side
 from monitor.onboarding.join_query import join_query, select_all
 from monitor.onboarding.questions import Ask, Given
 from monitor.onboarding.second_table import Joined, LabelSearch
@@ -28,7 +28,7 @@ Inspected = Callable[[], dict[Table, list[str]]]
 """The likeliest tables, with their columns."""
 
 
-def survey(catalog: Catalog, given: Given, ask: Ask) -> Findings:
+def survey(catalog: Catalog, given: Given, ask: Ask) -> Draft:
     inspected = cache(lambda: _inspected(catalog))
     own = table, sample = _table(catalog, inspected, given, ask)
     columns = _time_and_score(own, given, ask)
@@ -45,7 +45,7 @@ def survey(catalog: Catalog, given: Given, ask: Ask) -> Findings:
     if joined:
         query = catalog.look(lambda connection: join_query(connection.dialect, joined.join))
         key, *more = joined.join.keys
-        row_id = row_id or (key.own if not more and names_rows(sample[key.own]) else None)
+        row_id = row_id or (key.own if not more and discover.names_rows(sample[key.own]) else None)
         sample, only_positives = catalog.first_rows(query, [*sample, label]), joined.only_positives
     elif not (catalog.files or (written := catalog.spelling(table))):
         query = catalog.look(lambda connection: select_all(connection.dialect, table))
@@ -64,7 +64,7 @@ def survey(catalog: Catalog, given: Given, ask: Ask) -> Findings:
     if given.slice_by is not None:
         slice_by, others = _given_slices(given.slice_by, list(sample), label), []
     features, left_out = propose_features(sample, [*columns.values(), *slice_by], label)
-    return Findings(
+    return Draft(
         table.name,
         written,
         query,

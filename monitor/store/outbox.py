@@ -75,7 +75,6 @@ class Notification:
 class Depth:
     waiting: int = 0
     refused: int = 0
-    oldest_waiting_at: datetime | None = None
 
 
 def outbox_depths(db: sa.Connection, monitors: Collection[str]) -> dict[str, Depth]:
@@ -85,10 +84,9 @@ def outbox_depths(db: sa.Connection, monitors: Collection[str]) -> dict[str, Dep
         outbox.c.receiver,
         sa.func.count().filter(waiting),
         sa.func.count().filter(~waiting),
-        sa.func.min(outbox.c.created_at).filter(waiting),
     )
     rows = db.execute(query.where(_UNDELIVERED, _of(monitors)).group_by(outbox.c.receiver))
-    return {row[0]: Depth(row[1], row[2], row[3]) for row in rows}
+    return {row[0]: Depth(row[1], row[2]) for row in rows}
 
 
 def all_notifications(db: sa.Connection, monitors: Collection[str]) -> list[Notification]:

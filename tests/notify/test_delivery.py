@@ -21,7 +21,7 @@ def test_a_passing_error_backs_off_and_keeps_the_order_and_the_id(desk, hook, ad
     desk.resolve(chat)
     desk.tick()
     assert len(hook.requests) == 1
-    assert desk.depths == {"oncall": Depth(2, 0, desk.notifications[0].created_at)}
+    assert desk.depths == {"oncall": Depth(waiting=2)}
 
     advance(minutes=2)
     desk.deliver()

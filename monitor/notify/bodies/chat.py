@@ -11,7 +11,7 @@ _DESCRIBED = 3
 
 
 @dataclass(frozen=True)
-class Item:
+class Entry:
     heading: str | None
     """Set on the first entry under each heading."""
     summary: str
@@ -19,7 +19,7 @@ class Item:
     links: dict[str, str]
 
 
-def list_entries(notice: Notice, base_url: str) -> Iterator[Item]:
+def list_entries(notice: Notice, base_url: str) -> Iterator[Entry]:
     new = set(notice.new)
     for heading, items in notice.groups.items():
         for index, item in enumerate(items[:_UNDER_A_HEADING]):
@@ -28,7 +28,7 @@ def list_entries(notice: Notice, base_url: str) -> Iterator[Item]:
                 detail = f"Ended: {resolution}."
             elif item.fingerprint in new and index < (1 if item.is_echo else _DESCRIBED):
                 detail = item.annotations.get("description", "")
-            yield Item(
+            yield Entry(
                 None if index else heading,
                 shorten(" ".join(f"[{item.severity}] {item.summary}".split()), 300),
                 shorten(" ".join(detail.split()), 800),

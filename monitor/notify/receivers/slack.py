@@ -5,7 +5,7 @@ import json
 from itertools import chain
 from typing import Any
 
-from monitor.notify.bodies.chat import Item, left_out, list_entries, tag_line
+from monitor.notify.bodies.chat import Entry, left_out, list_entries, tag_line
 from monitor.notify.bodies.fitting import first_that_fit, monitor_url, shorten
 from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Notice
@@ -44,7 +44,7 @@ def _message(notice: Notice, base_url: str) -> dict[str, Any]:
     return frame | {"blocks": [title, *tags, *chain.from_iterable(listed), end]}
 
 
-def _entry(entry: Item) -> list[dict[str, Any]]:
+def _entry(entry: Entry) -> list[dict[str, Any]]:
     links = " · ".join(_link(name, url) for name, url in entry.links.items())
     text = _plain(f"{entry.summary}\n{entry.detail}".rstrip(), _TEXT_CHARACTERS)
     heading = [_section(_markup(f"*{entry.heading}*"))] if entry.heading else []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.notify.bodies.chat import Item, left_out, list_entries, tag_line
+from monitor.notify.bodies.chat import Entry, left_out, list_entries, tag_line
 from monitor.notify.bodies.fitting import first_that_fit, monitor_url
 from monitor.notify.messages import Bodies, MessageNotifier
 from monitor.notify.notice import Notice
@@ -44,7 +44,7 @@ def _message(notice: Notice, base_url: str) -> dict[str, Any]:
     }
 
 
-def _entry(entry: Item) -> dict[str, Any]:
+def _entry(entry: Entry) -> dict[str, Any]:
     links = (run for name, url in entry.links.items() for run in (_run(" · "), _link(name, url)))
     paragraphs = [_paragraph(_run(entry.summary), *links)]
     if entry.heading:
