@@ -92,8 +92,7 @@ def as_echo(alert: Alert, cause: Alert) -> Alert:
 
 def _confirming(alert: Alert, early: Alert, cost: float) -> Alert:
     """It is always sent. It joins the open incident, unless that is too mild to page for it."""
-    told_as = early.evidence.get("first_severity", early.severity)
-    joins = not early.resolved_at and not is_graver(alert.severity, told_as)
+    joins = not early.resolved_at and not is_graver(alert.severity, early.severity)
     ended = ", which has since ended" if early.resolved_at else ""
     story = f"The labels confirm an earlier alert{ended}: {early.summary}."
     return replace(

@@ -9,11 +9,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from monitor.config.judging import is_graver
 from monitor.config.model import Config, Monitor
 from monitor.config.receivers import Receiver
 from monitor.domain.alerts import Alert, silenced
-from monitor.notify.news import news
+from monitor.notify.news import has_risen, news
 from monitor.notify.notice import Notice, new_id
 from monitor.notify.notification_log import LogEntry, NotificationLog, monitor_named, recall
 from monitor.notify.routing import Routing, receivers_of
@@ -141,7 +140,7 @@ def _told(entries: Mapping[str, LogEntry], shown: Mapping[str, Alert]) -> set[st
     return {
         key
         for key, entry in entries.items()
-        if not (key in shown and is_graver(shown[key].severity, entry.severity))
+        if not (key in shown and has_risen(shown[key], entry.severity))
     }
 
 

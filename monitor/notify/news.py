@@ -20,6 +20,11 @@ def news(alerts: Iterable[Alert], notified: Collection[str]) -> list[Alert]:
     ]
 
 
+def has_risen(alert: Alert, told_as: Severity) -> bool:
+    """Only a daily alert grows graver with new rows. Any other does so only by an edit."""
+    return alert.is_daily and is_graver(alert.severity, told_as)
+
+
 class Pager:
     """A receiver that gets every alert, and says which of them would have paged."""
 
@@ -28,13 +33,13 @@ class Pager:
 
     def hear(self, open_alerts: list[Alert]) -> list[Alert]:
         """What is new. As in a live pass, any notification tells of all that is open."""
-        firing = {alert.fingerprint: alert.severity for alert in open_alerts}
+        firing = {alert.fingerprint: alert for alert in open_alerts}
         known = {
             key: told
             for key, told in self._notified.items()
-            if key in firing and not is_graver(firing[key], told)
+            if key in firing and not has_risen(firing[key], told)
         }
         new = news(open_alerts, known)
         if new or self._notified.keys() - firing.keys():
-            self._notified = firing | known
+            self._notified = {key: alert.severity for key, alert in firing.items()} | known
         return new

@@ -56,7 +56,7 @@ def test_the_first_incident_outlasts_the_other_alerts_in_it(desk, hook, warning)
 
 def test_an_echo_that_rises_with_its_cause_joins_its_new_incident(desk, hook):
     pagerduty(desk, hook)
-    cause = alert("chat")
+    cause = alert("chat", metric="daily_scores")
     for severity in ("warning", "critical"):
         desk.open(
             *(
@@ -127,6 +127,12 @@ def test_a_rise_waits_for_the_end_of_a_silence(desk, hook, warning):
 
     desk.tick(hours_on=2)
     assert events(hook) == [("trigger", "warning"), ("trigger", "critical")]
+
+
+def test_an_edit_that_raises_a_drift_alerts_severity_pages_nobody(desk, hook):
+    become(desk, alert(severity="warning"), "warning", "critical")
+
+    assert len(hook.bodies) == 1
 
 
 def test_a_backtest_counts_the_same_pages(warning):

@@ -191,12 +191,13 @@ def test_labels_confirm_the_early_alert_as_one_incident_with_its_cost(shop):
     assert {"slice": {}, "metric": "feature:amount"} in windows[-1]["opened"]
 
 
-def test_labels_open_an_incident_of_their_own_if_the_break_was_first_a_warning(shop):
+def test_labels_join_the_incident_of_a_break_that_rose_to_critical(shop):
     shop.live(2, in_a_third("amount", lambda _: None))
     shop.add_days(36, without_amount, release=0.7)
     shop.run()
     (later,) = (each for each in shop.json("alerts") if "follows" in each["evidence"])
-    assert (shop.alert("feature:amount")["severity"], later["cause"]) == ("critical", None)
+    early = shop.alert("feature:amount")
+    assert (early["severity"], later["cause"]) == ("critical", early["fingerprint"])
 
 
 def test_window_of_null_scores_does_not_page_a_second_time(shop):

@@ -139,9 +139,6 @@ def _retold(inputs: DayInput, alert: Alert, jump: Jump, finder: Finder) -> Alert
         summary, evidence = f"{new.summary}, first in {old['place']}", {"place": old["place"]}
         new = replace(new, summary=summary, evidence=new.evidence | evidence)
     severity = min(alert.severity, new.severity, key=SEVERITIES.index)
-    if severity != alert.severity or "first_severity" in old:
-        # Receivers keep an alert's first severity.
-        new.evidence["first_severity"] = old.get("first_severity", alert.severity)
     return replace(new, id=alert.id, since=alert.since, severity=severity)
 
 
