@@ -61,7 +61,7 @@ def test_an_echo_that_rises_with_its_cause_joins_its_new_incident(desk, hook):
         desk.open(
             *(
                 replace(each, severity=severity, id=each.fingerprint)
-                for each in (echo_of(cause), cause)
+                for each in (replace(echo_of(cause), metric=cause.metric), cause)
             )
         )
         desk.tick()
