@@ -1,12 +1,16 @@
-"""Samples, and their grouping into Prometheus families."""
+"""Samples, and their text in Prometheus's format.
 
-from collections.abc import Iterable, Iterator
+The client library spells a sample's labels afresh each time, which was most of a scrape's cost.
+Here a slice's labels are spelt once, for all of its samples.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
-from prometheus_client.metrics_core import Metric
-from prometheus_client.registry import Collector
-
-LabelSet = dict[str, str]
+Labels = str
+"""As they stand between a series' braces."""
 
 
 class Gauge(NamedTuple):
@@ -14,29 +18,62 @@ class Gauge(NamedTuple):
     """Without the prefix. A name that ends in `_total` is a counter."""
     help: str
 
-    def family(self) -> Metric:
-        """An empty family of this name."""
-        stem = self.name.removesuffix("_total")
-        return Metric(f"rocwatch_{stem}", self.help, "gauge" if stem == self.name else "counter")
+    def heading(self, openmetrics: bool = False) -> str:
+        kind = "counter" if self.name.endswith("_total") else "gauge"
+        help = _escaped(self.help) if openmetrics else _on_one_line(self.help)
+        return f"# HELP rocwatch_{self.name} {help}\n# TYPE rocwatch_{self.name} {kind}\n"
 
 
-Sample = tuple[Gauge, LabelSet, float | None]
+Sample = tuple[Gauge, Labels, float | None]
 """A value of None is undefined, and gets no series."""
 
+Lines = dict[Gauge, bytes]
+"""Some of each gauge's series, as text."""
 
-class Families(Collector):
-    """A collector of samples that have already been read."""
 
-    def __init__(self, samples: Iterable[Sample] = ()) -> None:
-        self._families: dict[Gauge, Metric] = {}
-        for gauge, labels, value in samples:
-            if value is not None:
-                self.add(gauge, labels, value)
+@lru_cache(maxsize=4_096)
+def label(name: str, value: str) -> str:
+    """The name must be a valid one. The value may be any text."""
+    return f'{name}="{_escaped(value)}"'
 
-    def add(self, gauge: Gauge, labels: LabelSet, value: float, at: float | None = None) -> None:
-        if gauge not in self._families:
-            self._families[gauge] = gauge.family()
-        self._families[gauge].add_sample(f"rocwatch_{gauge.name}", labels, value, at)
 
-    def collect(self) -> Iterator[Metric]:
-        return iter(self._families.values())
+def spelt(labels: Mapping[str, str]) -> list[str]:
+    return [label(name, value) for name, value in labels.items()]
+
+
+def joined(*labels: str) -> Labels:
+    """Each comes from `label`."""
+    return ",".join(sorted(labels))
+
+
+def lines_of(samples: Iterable[Sample]) -> Lines:
+    lines: dict[Gauge, list[str]] = defaultdict(list)
+    for gauge, labels, value in samples:
+        if value is not None:
+            lines[gauge].append(
+                f"{{{labels}}} {float(value)!r}" if labels else f" {float(value)!r}"
+            )
+    return {
+        gauge: (name + f"\n{name}".join(own) + "\n").encode()
+        for gauge, own in lines.items()
+        for name in [f"rocwatch_{gauge.name}"]
+    }
+
+
+def exposition(parts: Iterable[Lines]) -> Iterator[bytes]:
+    """The format wants all of a gauge's series together, under one heading."""
+    families: dict[Gauge, list[bytes]] = defaultdict(list)
+    for part in parts:
+        for gauge, text in part.items():
+            families[gauge].append(text)
+    for gauge, texts in families.items():
+        yield gauge.heading().encode()
+        yield from texts
+
+
+def _on_one_line(text: str) -> str:
+    return text.replace("\\", r"\\").replace("\n", r"\n")
+
+
+def _escaped(text: str) -> str:
+    return _on_one_line(text).replace('"', r"\"")

@@ -4,10 +4,8 @@ from array import array
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
-from prometheus_client.openmetrics.exposition import generate_latest
-
 from monitor.config.model import Monitor
-from monitor.exporter.gauges import Families, Gauge, Sample
+from monitor.exporter.gauges import Gauge, Labels, Sample
 from monitor.exporter.window import window_samples
 from monitor.store.database import Transaction
 from monitor.store.monitors import load_status
@@ -17,8 +15,7 @@ from monitor.store.windows import list_windows
 HEAD = timedelta(hours=3)
 """Prometheus keeps this much in memory, and loses any of it that an imported block overlaps."""
 
-_END = b"# EOF\n"
-_Series = dict[tuple[tuple[str, str], ...], "array[float]"]
+_Series = dict[Labels, "array[float]"]
 """By labels, times and values in turn. A year of large windows would not fit as objects."""
 
 
@@ -29,16 +26,13 @@ def openmetrics(db: Transaction, monitors: Iterable[Monitor], now: datetime) -> 
         for due, (gauge, labels, value) in _history(db, monitor, now - HEAD):
             if value is not None:
                 series = gauges.setdefault(gauge, {})
-                series.setdefault(tuple(labels.items()), array("d")).extend((due, value))
+                series.setdefault(labels, array("d")).extend((due, value))
     for gauge, series in gauges.items():
-        families = Families()
-        for pairs, points in series.items():
-            labels = dict(pairs)
-            for due, value in zip(points[::2], points[1::2], strict=True):
-                families.add(gauge, labels, value, due)
-        text: bytes = generate_latest(families)  # type: ignore[no-untyped-call]
-        yield text.removesuffix(_END)
-    yield _END
+        yield gauge.heading(openmetrics=True).encode()
+        for labels, points in series.items():
+            name, pairs = f"rocwatch_{gauge.name}{{{labels}}}", iter(points)
+            yield "".join([f"{name} {next(pairs)!r} {due!r}\n" for due in pairs]).encode()
+    yield b"# EOF\n"
 
 
 def _history(db: Transaction, monitor: Monitor, before: datetime) -> Iterator[tuple[float, Sample]]:
@@ -46,5 +40,5 @@ def _history(db: Transaction, monitor: Monitor, before: datetime) -> Iterator[tu
         due = stored.window.end + monitor.labels.delay
         if due < before:
             results, verdicts = load_results(db, stored.id), load_verdicts(db, stored.id)
-            for sample in window_samples(monitor, stored, results, verdicts):
+            for sample in window_samples(monitor, (stored, results, verdicts)):
                 yield due.timestamp(), sample

@@ -9,12 +9,12 @@ from functools import cache
 from importlib.metadata import version
 
 from monitor.config.model import Config, Monitor
-from monitor.domain.alerts import silenced
+from monitor.domain.alerts import Alert, silenced
 from monitor.domain.revisions import Revision
-from monitor.exporter.gauges import Gauge, Sample
+from monitor.exporter.gauges import Gauge, Sample, joined, label, spelt
 from monitor.exporter.window import labels_of
 from monitor.store import owners
-from monitor.store.alerts import active_silences, open_alerts
+from monitor.store.alerts import active_silences, find_alerts
 from monitor.store.database import Transaction
 from monitor.store.monitors import MonitorStatus
 from monitor.store.outbox import Depth, outbox_depths
@@ -64,22 +64,22 @@ class Health:
 
 
 def process_samples(health: Health, store_up: bool) -> Iterator[Sample]:
-    yield STORE_UP, {}, store_up
-    yield STORE_ERRORS, {}, health.store_errors
-    yield LEADER, {}, health.leader
-    yield CONFIG_OK, {}, health.config_ok and not health.lacks_file
-    yield LAST_TICK, {}, _seconds(health.last_tick_at)
+    yield STORE_UP, "", store_up
+    yield STORE_ERRORS, "", health.store_errors
+    yield LEADER, "", health.leader
+    yield CONFIG_OK, "", health.config_ok and not health.lacks_file
+    yield LAST_TICK, "", _seconds(health.last_tick_at)
     # A copy, because passes start and end on other threads.
     for monitor, since in health.busy_since.copy().items():
-        yield BUSY_SINCE, {"monitor": monitor}, since.timestamp()
-    yield BUILD, {"version": _release()}, 1
+        yield BUSY_SINCE, label("monitor", monitor), since.timestamp()
+    yield BUILD, label("version", _release()), 1
 
 
 def monitor_samples(
     monitor: Monitor, status: MonitorStatus, latest: Revision | None, held: int
 ) -> Iterator[Sample]:
-    labels = {"monitor": monitor.name}
-    yield MONITOR, monitor.tags | labels, 1
+    labels = label("monitor", monitor.name)
+    yield MONITOR, joined(*spelt(monitor.tags), labels), 1
     yield LAST_SUCCESS, labels, _seconds(status.last_success_at)
     yield DURATION, labels, status.duration_seconds
     yield FAILURES, labels, status.failures
@@ -92,13 +92,15 @@ def monitor_samples(
 
 def alert_samples(db: Transaction, config: Config, now: datetime) -> Iterator[Sample]:
     silences = active_silences(db, now)
-    for monitor in config.monitors:
-        alerts = open_alerts(db, monitor.name)
+    by_monitor: dict[str, list[Alert]] = {each.name: [] for each in config.monitors}
+    for alert in find_alerts(db, list(by_monitor), status="firing"):
+        by_monitor[alert.monitor].append(alert)
+    for monitor, alerts in by_monitor.items():
         held_back = silenced(alerts, silences)
-        yield OPEN, {"monitor": monitor.name}, len(alerts)
+        yield OPEN, label("monitor", monitor), len(alerts)
         for alert in alerts:
-            labels = labels_of(alert.monitor, alert.slice)
-            labels |= {"metric": alert.metric, "severity": alert.severity}
+            own = spelt({"metric": alert.metric, "severity": alert.severity})
+            labels = joined(*labels_of(alert.monitor, alert.slice), *own)
             yield FIRING, labels, 1
             yield SILENCED, labels, alert.fingerprint in held_back
 
@@ -107,8 +109,8 @@ def delivery_samples(db: Transaction, config: Config) -> Iterator[Sample]:
     depths = outbox_depths(db, owners.own_monitors(db, config))
     for receiver in config.receivers:
         depth = depths.get(receiver.name, Depth())
-        yield WAITING, {"receiver": receiver.name}, depth.waiting
-        yield REFUSED, {"receiver": receiver.name}, depth.refused
+        yield WAITING, label("receiver", receiver.name), depth.waiting
+        yield REFUSED, label("receiver", receiver.name), depth.refused
 
 
 def _seconds(instant: datetime | None) -> float | None:

@@ -1,10 +1,10 @@
 """The gauges of one stored window: its figures and verdicts."""
 
-import json
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cache
-from typing import TypeVar
+from itertools import chain
+
+from pydantic_core import to_json
 
 from monitor.config.model import Monitor
 from monitor.domain.label_names import slice_labels
@@ -14,7 +14,7 @@ from monitor.domain.revisions import Revision
 from monitor.domain.slices import Slice
 from monitor.domain.verdicts import Verdict, Verdicts
 from monitor.drift.comparing import early_metrics
-from monitor.exporter.gauges import Gauge, LabelSet, Sample
+from monitor.exporter.gauges import Gauge, Sample, joined, label, spelt
 
 WINDOW_START = Gauge("window_start_timestamp_seconds", "Start of the latest stored window.")
 WINDOW_END = Gauge("window_end_timestamp_seconds", "End of the latest stored window.")
@@ -39,27 +39,27 @@ DETECTABLE = Gauge(
 )
 
 Stored = tuple[Revision, Mapping[Slice, Result], Verdicts]
-T = TypeVar("T")
+_LOWER, _UPPER = label("side", "lower"), label("side", "upper")
 
 
-def labels_of(monitor: str, slice: Slice) -> LabelSet:
-    return {"monitor": monitor} | slice_labels(slice)
+def labels_of(monitor: str, slice: Slice) -> list[str]:
+    return [label("monitor", monitor), *spelt(slice_labels(slice))]
 
 
-def window_samples(
-    monitor: Monitor, revision: Revision, results: Mapping[Slice, Result], verdicts: Verdicts
-) -> Iterator[Sample]:
-    own = {"monitor": monitor.name}
+def window_samples(monitor: Monitor, stored: Stored, less: Container[str] = ()) -> Iterator[Sample]:
+    """`less` are metrics to leave out."""
+    (revision, results, verdicts), own = stored, label("monitor", monitor.name)
     yield WINDOW_START, own, revision.window.start.timestamp()
     yield WINDOW_END, own, revision.window.end.timestamp()
     yield REVISION, own, revision.number
+    is_kept = cache(lambda metric: metric not in less)
     for slice, result in results.items():
-        labels = labels_of(monitor.name, slice)
-        yield SLICE, labels | {"slice_selector": _selector(labels)}, 1
-        yield from _counts(labels, result)
-        if monitor.columns.label:
-            yield from _label_counts(labels, result)
-        yield from _judged_figures(labels, result, verdicts)
+        named = slice_labels(slice)
+        labels = [own, *spelt(named)]
+        yield SLICE, joined(*labels, label("slice_selector", _selector(named))), 1
+        yield from _counts(labels, result, bool(monitor.columns.label))
+        yield from _figures(labels, result, is_kept)
+        yield from _judgements(labels, verdicts.get(slice, {}), is_kept)
 
 
 def latest_samples(
@@ -67,33 +67,22 @@ def latest_samples(
 ) -> Iterator[Sample]:
     """The newest due window's, with the label-free figures of a newer one in place of its own."""
     early = set(early_metrics(monitor) if preview else ())
-    if due:
-        yield from window_samples(monitor, *_keeping(due, lambda name: name not in early))
-    if preview:
-        revision, results, verdicts = _keeping(preview, early.__contains__)
-        yield PREVIEW_START, {"monitor": monitor.name}, revision.window.start.timestamp()
-        yield PREVIEW_END, {"monitor": monitor.name}, revision.window.end.timestamp()
-        for slice, result in results.items():
-            yield from _judged_figures(labels_of(monitor.name, slice), result, verdicts)
-
-
-def _keeping(stored: Stored, is_kept: Callable[[str], bool]) -> Stored:
-    def kept(by_metric: dict[str, T]) -> dict[str, T]:
-        return {name: each for name, each in by_metric.items() if is_kept(name)}
-
-    revision, results, verdicts = stored
-    return (
-        revision,
-        {slice: replace(each, figures=kept(each.figures)) for slice, each in results.items()},
-        {slice: kept(each) for slice, each in verdicts.items()},
+    return chain(
+        window_samples(monitor, due, less=early) if due else (),
+        _preview_samples(monitor, preview, early.__contains__) if preview else (),
     )
 
 
-def _judged_figures(labels: LabelSet, result: Result, verdicts: Verdicts) -> Iterator[Sample]:
-    if result.rows:
-        yield from _figures(labels, result)
-    for metric, verdict in verdicts.get(result.slice, {}).items():
-        yield from _judgement(labels | {"metric": metric}, verdict)
+def _preview_samples(
+    monitor: Monitor, preview: Stored, is_kept: Callable[[str], bool]
+) -> Iterator[Sample]:
+    (revision, results, verdicts), own = preview, label("monitor", monitor.name)
+    yield PREVIEW_START, own, revision.window.start.timestamp()
+    yield PREVIEW_END, own, revision.window.end.timestamp()
+    for slice, result in results.items():
+        labels = labels_of(monitor.name, slice)
+        yield from _figures(labels, result, is_kept)
+        yield from _judgements(labels, verdicts.get(slice, {}), is_kept)
 
 
 @cache
@@ -108,46 +97,60 @@ def figure_gauges(family: str) -> tuple[Gauge, Gauge, Gauge, Gauge]:
     )
 
 
-def _selector(labels: LabelSet) -> str:
+def _selector(labels: Mapping[str, str]) -> str:
     # A JSON string is also a PromQL string.
-    return ", ".join(
-        f"{name}={json.dumps(value, ensure_ascii=False)}"
-        for name, value in labels.items()
-        if name != "monitor"
-    )
+    return ", ".join([f"{name}={to_json(value).decode()}" for name, value in labels.items()])
 
 
-def _counts(labels: LabelSet, result: Result) -> Iterator[Sample]:
-    yield ROWS, labels, result.rows
+def _counts(labels: list[str], result: Result, has_labels: bool) -> list[Sample]:
+    own = joined(*labels)
+    samples: list[Sample] = [(ROWS, own, result.rows)]
     for reason, rows in result.excluded.items():
-        yield EXCLUDED, labels | {"reason": reason}, rows
+        samples.append((EXCLUDED, joined(*labels, label("reason", reason)), rows))
     for diagnosis in result.diagnoses:
-        yield DIAGNOSIS, labels | {"diagnosis": diagnosis}, 1
+        samples.append((DIAGNOSIS, joined(*labels, label("diagnosis", diagnosis)), 1))
+    if has_labels:
+        samples += (
+            (LABELLED, own, result.labelled),
+            (POSITIVES, own, result.positives),
+            (COVERAGE, own, result.coverage),
+        )
+    return samples
 
 
-def _label_counts(labels: LabelSet, result: Result) -> Iterator[Sample]:
-    yield LABELLED, labels, result.labelled
-    yield POSITIVES, labels, result.positives
-    yield COVERAGE, labels, result.coverage
-
-
-def _figures(labels: LabelSet, result: Result) -> Iterator[Sample]:
-    for name, figure in result.figures.items():
-        if figure.value is None:
+def _figures(labels: list[str], result: Result, is_kept: Callable[[str], bool]) -> list[Sample]:
+    plain, samples = joined(*labels), list[Sample]()
+    for name, figure in result.figures.items() if result.rows else ():
+        if figure.value is None or not is_kept(name):
             continue
         family, _, argument = name.partition(":")
         parameter = METRICS[family].parameter
-        own = labels | {parameter: argument} if parameter else labels
-        values = figure.value, figure.low, figure.high, figure.error or None
-        for gauge, value in zip(figure_gauges(family), values, strict=True):
-            yield gauge, own, value
+        own = joined(*labels, label(parameter, argument)) if parameter else plain
+        value, low, high, error = figure_gauges(family)
+        samples.append((value, own, figure.value))
+        if figure.low is not None or figure.high is not None:
+            samples += (low, own, figure.low), (high, own, figure.high)
+        if figure.error:
+            samples.append((error, own, figure.error))
+    return samples
 
 
-def _judgement(labels: LabelSet, verdict: Verdict) -> Iterator[Sample]:
-    reason = {"reason": verdict.reason} if verdict.reason else {}
-    yield VERDICT, labels | {"state": verdict.state} | reason, 1
-    yield JUDGED, labels, verdict.value
-    yield BASELINE, labels, verdict.baseline
-    yield BOUND, labels | {"side": "lower"}, verdict.lower_bound
-    yield BOUND, labels | {"side": "upper"}, verdict.upper_bound
-    yield DETECTABLE, labels, verdict.detectable
+def _judgements(
+    labels: list[str], verdicts: Mapping[str, Verdict], is_kept: Callable[[str], bool]
+) -> list[Sample]:
+    samples: list[Sample] = []
+    for metric, verdict in verdicts.items():
+        if not is_kept(metric):
+            continue
+        own = [*labels, label("metric", metric)]
+        reason, plain = [label("reason", verdict.reason)] if verdict.reason else [], joined(*own)
+        samples += (
+            (VERDICT, joined(*own, label("state", verdict.state), *reason), 1),
+            (JUDGED, plain, verdict.value),
+            (BASELINE, plain, verdict.baseline),
+            (DETECTABLE, plain, verdict.detectable),
+        )
+        for side, bound in (_LOWER, verdict.lower_bound), (_UPPER, verdict.upper_bound):
+            if bound is not None:
+                samples.append((BOUND, joined(*own, side), bound))
+    return samples

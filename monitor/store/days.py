@@ -43,9 +43,15 @@ def newest_day(db: sa.Connection, generation_id: int | None) -> Day | None:
 
 def checked_until(db: sa.Connection, monitor: str) -> datetime | None:
     """The end of the newest day that is checked, in any generation."""
-    query = sa.select(sa.func.max(days.c.day_end)).join_from(days, generations)
-    end: datetime | None = db.scalar(query.where(generations.c.monitor == monitor, days.c.checked))
-    return end
+    return db.scalar(select_checked_until(monitor))
+
+
+def select_checked_until(monitor: str | sa.ColumnElement[str]) -> sa.Select[datetime]:
+    """It looks at the end of each generation only, so a long history costs no more."""
+    own = sa.select(days.c.day_end).where(days.c.generation_id == generations.c.id, days.c.checked)
+    last = own.order_by(days.c.day_start.desc()).limit(1).correlate(generations).scalar_subquery()
+    query = sa.select(sa.func.max(last)).select_from(generations)
+    return query.where(generations.c.monitor == monitor)
 
 
 def _row(day: Day) -> dict[str, Any]:
