@@ -29,6 +29,7 @@ from monitor.pipeline.scheduled import serve_monitor, tidy
 from monitor.pipeline.undelivered import report_undelivered
 from monitor.server.jobs import Jobs
 from monitor.server.leadership import Leadership
+from monitor.server.pacing import Pacer
 from monitor.server.turnstile import Turnstile
 from monitor.source.opening import open_source
 from monitor.source.protocol import Source
@@ -70,6 +71,7 @@ class Daemon:
         self._stopping = Event()
         self._jobs = Jobs(self.health, self._stopping)
         self._turnstiles: dict[str, Turnstile] = defaultdict(Turnstile)
+        self._pacer = Pacer()
         self._passes: dict[str, tuple[Monitor, Source]] = {}
         self._failures: dict[str, int] = {}
         self._drained: set[str] = set()
@@ -169,7 +171,7 @@ class Daemon:
         turn = turnstile.turn((monitor.source.table, monitor.source.query), name in self._failures)
         # If those ahead are stuck, it shows in them.
         note_progress(math.inf)
-        with turn, open_source(monitor) as source:
+        with turn, open_source(monitor) as opened, self._pacer.paced(opened) as source:
             note_progress()
             config, self._passes[name] = self.config, (monitor, source)
             began = self.health.busy_since[name] = _now()

@@ -1,10 +1,11 @@
 """Paces the passes on one database. Every monitor falls due at the same moment."""
 
 import threading
-import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, nullcontext
+
+from monitor.server.line import Line
 
 TOGETHER = 4
 MOST = 36
@@ -19,8 +20,7 @@ class Turnstile:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._queue: deque[threading.Condition] = deque()
-        self._entered_at: dict[threading.Condition, float] = {}
+        self._line = Line(TOGETHER, MOST)
         self._failing = threading.Semaphore(MOST_ALIKE)
         self._relations: dict[Hashable, threading.Semaphore] = defaultdict(
             lambda: threading.Semaphore(MOST_ALIKE)
@@ -31,30 +31,7 @@ class Turnstile:
         """Passes are alike if they read one table or query, or if their last ones failed."""
         with self._lock:
             same_relation = self._relations[relation]
-        with same_relation, self._failing if is_failing else nullcontext(), self._place():
+        failing = self._failing if is_failing else nullcontext()
+        with same_relation, failing, self._line.joined() as take_turn:
+            take_turn(_SLOW_SECONDS)
             yield
-
-    @contextmanager
-    def _place(self) -> Iterator[None]:
-        ticket = threading.Condition(self._lock)
-        with self._lock:
-            self._queue.append(ticket)
-            while (is_behind := self._queue[0] is not ticket) or self._is_crowded():
-                ticket.wait(None if is_behind else _SLOW_SECONDS / 10)
-            self._entered_at[self._queue.popleft()] = time.monotonic()
-            self._call_next()
-        try:
-            yield
-        finally:
-            with self._lock:
-                del self._entered_at[ticket]
-                self._call_next()
-
-    def _is_crowded(self) -> bool:
-        recently = time.monotonic() - _SLOW_SECONDS
-        quick = sum(at > recently for at in self._entered_at.values())
-        return quick >= TOGETHER or len(self._entered_at) >= MOST
-
-    def _call_next(self) -> None:
-        if self._queue:
-            self._queue[0].notify()

@@ -1,0 +1,48 @@
+"""Shares the interpreter among the passes, so that scrapes, pages and leases get their part.
+
+Python runs one thread at a time, and a thread waits behind all the busy ones after each query.
+With a hundred passes at work, a scrape took longer than the store is given, and no pass gained.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+from monitor.server.line import Line, TakeTurn
+from monitor.source.protocol import Source
+
+TOGETHER = 3
+_WORK_SECONDS = 10.0
+_SOURCE_SECONDS = 0.25
+"""A call that takes longer is probably waiting for its database."""
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._line = Line(TOGETHER)
+
+    @contextmanager
+    def paced(self, source: Source) -> Iterator[Source]:
+        """Waits for a turn. Each call of the source that it gives lets the others go first."""
+        with self._line.joined() as take_turn:
+            take_turn(_WORK_SECONDS)
+            yield cast(Source, _PacedSource(source, take_turn))
+
+
+class _PacedSource:
+    def __init__(self, source: Source, take_turn: TakeTurn) -> None:
+        self._source, self._take_turn = source, take_turn
+        self.cancel = source.cancel
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._source, name)
+
+        def in_turn(*arguments: Any, **keywords: Any) -> Any:
+            self._take_turn(_SOURCE_SECONDS)
+            try:
+                return method(*arguments, **keywords)
+            finally:
+                # Rows that have been read are used before more are, or they would fill the memory.
+                self._take_turn(_WORK_SECONDS, first=True)
+
+        return in_turn
