@@ -1,9 +1,13 @@
 """A day's sample to its profiles. Like every measure, it looks at no other day."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
+from monitor import limits
 from monitor.config.data import Columns
 from monitor.domain.batch import Floats
 from monitor.domain.days import LEVELS, Day, Profile
@@ -24,13 +28,18 @@ def profile_day(window: Window, sample: Sample, columns: Columns, slice_by: Sequ
         return Day(window)
     order = sample.scores.argsort()
     ascending = sample.scores[order]
-    slice_rows, scores = {}, {OVERALL: _score_profile(ascending)}
+    slice_rows, profiled, sizes, parts = {}, [OVERALL], [len(sample)], [ascending]
     for name in slice_by:
-        codes = sample.keys[name].codes[order]
-        for rank, (value, code, rows) in enumerate(_by_size(sample.keys[name])):
-            slice_rows[slice := Slice([(name, value)])] = rows
-            if rank < _MOST_PROFILED and rows >= _FEWEST_PROFILED:
-                scores[slice] = _score_profile(ascending[codes == code])
+        key = sample.keys[name]
+        found = _by_size(key)
+        own = {_slice(name, value): rows for value, _, rows in found}
+        largest = [code for _, code, rows in found[:_MOST_PROFILED] if rows >= _FEWEST_PROFILED]
+        slice_rows |= own
+        if largest:
+            profiled += islice(own, len(largest))
+            sizes += islice(own.values(), len(largest))
+            parts.append(ascending[_rows_of(largest, key.codes[order])])
+    scores = dict(zip(profiled, _score_profiles(np.concatenate(parts), sizes), strict=True))
     versions = _by_size(sample.keys[columns.version]) if columns.version else []
     return Day(
         window,
@@ -54,15 +63,50 @@ def feature_profile(column: Column) -> Profile:
     return Profile(len(column), missing, common, distinct, texts, len(numbers), quantiles)
 
 
-def _score_profile(ascending: Floats) -> Profile:
-    """NaN is last. Of the common values, only the first is kept."""
-    scores = ascending[: ascending.searchsorted(np.nan)]
-    ends = np.flatnonzero(np.concatenate(([True], scores[1:] != scores[:-1], [True])))
-    ties = ends[1:] - ends[:-1]
-    top = ties.argmax()
-    common = {spelt(scores[ends[top]]): int(ties[top])} if ties[top] > 1 else {}
-    missing, distinct = len(ascending) - len(scores), min(len(ties), len(scores))
-    return Profile(len(ascending), missing, common, distinct, 0, len(scores), _quantiles(scores))
+@lru_cache(maxsize=limits.SLICES)
+def _slice(column: str, value: str | None) -> Slice:
+    """Days that share one object look each other's slices up without comparing them."""
+    return Slice([(column, value)])
+
+
+def _rows_of(wanted: Sequence[int], codes: NDArray[np.int32]) -> NDArray[np.intp]:
+    """Those of each wanted code in turn, in their order. A code may be -1."""
+    ranks = np.full(max(codes.max(), 0) + 2, len(wanted), np.uint8)
+    ranks[wanted] = range(len(wanted))
+    own = ranks.take(codes)
+    return own.argsort(kind="stable")[: np.count_nonzero(own < len(wanted))]
+
+
+def _score_profiles(scores: Floats, sizes: Sequence[int]) -> Iterator[Profile]:
+    """Of groups that lie end to end, each ascending with NaN last. None is empty.
+
+    Of the common values, only the first is kept.
+    """
+    starts = np.cumsum([0, *sizes[:-1]])
+    numbers = np.add.reduceat(~np.isnan(scores), starts, dtype=np.intp)
+    is_first = np.ones(len(scores) + 1, bool)
+    is_first[1:-1] = scores[1:] != scores[:-1]
+    is_first[starts] = True
+    edges = np.flatnonzero(is_first)
+    # Each NaN is a tie of its own, with one row.
+    ties, first_ties = edges[1:] - edges[:-1], edges.searchsorted([*starts, len(scores)])
+    largest = np.maximum.reduceat(ties, first_ties[:-1])
+    quantiles = scores[starts[:, None] + (_LEVELS * numbers[:, None]).astype(int)]
+    for rows, scored, (first, after), most, own in zip(
+        sizes,
+        numbers.tolist(),
+        pairwise(first_ties.tolist()),
+        largest.tolist(),
+        quantiles.tolist(),
+        strict=True,
+    ):
+        common = (
+            {spelt(scores[edges[first + ties[first:after].argmax()]]): most} if most > 1 else {}
+        )
+        missing = rows - scored
+        yield Profile(
+            rows, missing, common, after - first - missing, 0, scored, own if scored else []
+        )
 
 
 def _quantiles(ascending: Floats) -> list[float]:
@@ -74,8 +118,9 @@ def _quantiles(ascending: Floats) -> list[float]:
 def _by_size(key: Column) -> list[tuple[str | None, int, int]]:
     """Each value that has more than a few rows, its code and its rows. The largest is first."""
     sizes = np.bincount(key.codes + 1)
+    kept = np.flatnonzero(sizes >= _FEWEST_COUNTED)
     found = [
-        (key.texts[at - 1] if at else None, at - 1, int(sizes[at]))
-        for at in np.flatnonzero(sizes >= _FEWEST_COUNTED).tolist()
+        (key.texts[at - 1] if at else None, at - 1, rows)
+        for at, rows in zip(kept.tolist(), sizes[kept].tolist(), strict=True)
     ]
     return sorted(found, key=lambda each: (-each[2], spell(each[0])))

@@ -19,6 +19,7 @@ from monitor.drift.daily.reference import LOOK_BACK, DayInput
 from monitor.drift.daily.signals import Signal, feature_faults, score_faults, score_jumps
 
 _FEWEST_DAYS = 8
+_FEW_DAYS = 3
 _CHANCE = 0.01
 """That a usual day would show as much by sampling alone."""
 _FEW_FEATURES = 20
@@ -32,7 +33,6 @@ _ALL = 0.999
 """No bound lies beyond this, so that a feature that is wholly one value always counts."""
 _WITHOUT_DAYS = {"missing": (0.5, 0.95), "constant": (0.5, _ALL)}
 """The limits until there are days to say what is usual. Rounded scores may be nearly all 0."""
-_SAME_MIX = 0.05
 _OLD_DAYS = 14
 _IN_A_WHOLE_SLICE, _AFTER_A_RAMP = 0.01, 0.15
 """The bounds for what did not occur until _OLD_DAYS ago."""
@@ -69,11 +69,20 @@ def find_jump(inputs: DayInput, key: AlertKey, sample: Sample) -> Jump | None:
     profile_of, metric = profile_getter(key), key[1]
     if inputs.is_expected(metric, inputs.day) or not (today := profile_of(inputs.day)):
         return None
-    ordinary = (day for day in reversed(inputs.earlier) if not inputs.is_expected(metric, day))
-    before = next(filter(profile_of, ordinary), None)
+    if metric == "daily_scores" and all(
+        signal.share(today) <= signal.margin.least for signal in score_faults(today)
+    ):
+        return None
+    before = next(filter(profile_of, reversed(inputs.ordinary(metric))), None)
     days = [day for day in inputs.usual(key) if day is not before]
     # Another model's scores may be on another scale.
-    alike = [day for day in days if _has_same_mix(day, inputs.day)] if inputs.day.versions else days
+    alike = inputs.with_same_mix(days)
+    stricter = _IN_A_SLICE * bool(key[0] and metric == "score_jump")
+    if metric == "score_jump":
+        # Nearly every day ends here, and the other usual days are not even looked up.
+        newest = list(islice(filter(None, map(profile_of, reversed(alike))), _FEW_DAYS))
+        if all(_is_matched(each, today, newest, stricter) for each in score_jumps(newest[:1])):
+            return None
 
     def profiles(days: Iterable[Day]) -> list[Profile]:
         found = list(filter(None, map(profile_of, days)))
@@ -92,7 +101,7 @@ def find_jump(inputs: DayInput, key: AlertKey, sample: Sample) -> Jump | None:
         usual = profiles(days)
         signals = feature_faults(metric.partition(":")[2], today, usual) if usual else ()
         trials = ((signal, usual) for signal in signals)
-    unconfirmed, stricter = None, _IN_A_SLICE * bool(key[0] and metric == "score_jump")
+    unconfirmed = None
     feature = sample.features.get(metric.partition(":")[2])
     chance = _CHANCE * sqrt(_FEW_FEATURES / max(len(sample.features), _FEW_FEATURES))
     for signal, usual in trials:
@@ -136,17 +145,10 @@ def _limits(
     """The second highest usual share, and the bound. None if today is plainly within it."""
     if not usual:
         return _WITHOUT_DAYS[signal.kind]
-    share, margin, shares = signal.share(today), signal.margin, []
-    least = margin.least + stricter
-    if share <= least:
+    if _is_matched(signal, today, reversed(usual), stricter):
         return None
-    # Nearly every signal ends here, within the first two days.
-    higher = 0
-    for profile in reversed(usual):
-        shares.append(_least_share(signal, profile))
-        higher += share <= min(shares[-1] + least, max(shares[-1], _ALL))
-        if higher == 2:
-            return None
+    margin, shares = signal.margin, [_least_share(signal, profile) for profile in usual]
+    least = margin.least + stricter
     high = sorted(shares)[-2]
     swing = high - median(shares)
     high = max(high, _pooled_share(signal, usual))
@@ -157,6 +159,19 @@ def _limits(
     least += _MIDDLING * sqrt(high * (1 - high))
     bound = high + least + margin.swings * swing * sqrt(LOOK_BACK.days / len(usual))
     return high, bound if signal.kind == "jump" else min(bound, _ALL)
+
+
+def _is_matched(signal: Signal, today: Profile, usual: Iterable[Profile], stricter: float) -> bool:
+    """Whether today's share is within the least margin of nothing, or of two of these days."""
+    share, least, higher = signal.share(today), signal.margin.least + stricter, 0
+    if share <= least:
+        return True
+    for profile in usual:
+        own = _least_share(signal, profile)
+        higher += share <= own + least and (share <= own or share <= _ALL)
+        if higher == 2:
+            return True
+    return False
 
 
 def _limits_if_new(
@@ -216,11 +231,3 @@ def _is_past(signal: Signal, profile: Profile, usual: float, bound: float, chanc
     hits, rows = signal.tally(profile)
     is_sure = hits and special.betainc(hits, rows - hits + 1, max(usual, _RAREST)) < chance
     return bool(hits > rows * bound and is_sure)
-
-
-def _has_same_mix(one: Day, other: Day) -> bool:
-    """Of model versions."""
-    return bool(one.rows) and all(
-        abs(one.versions.get(name, 0) / one.rows - rows / other.rows) <= _SAME_MIX
-        for name, rows in other.versions.items()
-    )

@@ -61,7 +61,16 @@ class Signal(NamedTuple):
 
     def tally(self, profile: Profile) -> tuple[float, int]:
         """The rows that show it, and those that could."""
-        match self.kind:
+        kind, _, low, high, _ = self
+        match kind:
+            case "jump" | "out_of_range":
+                if not (quantiles := profile.quantiles):
+                    return 0, profile.numbers
+                below = 0.0 if low is None else _level(quantiles, bisect_left(quantiles, low), low)
+                within = (
+                    1.0 if high is None else _level(quantiles, bisect_right(quantiles, high), high)
+                )
+                return (below + 1 - within) * profile.numbers, profile.numbers
             case "missing":
                 return profile.missing, profile.rows
             case "text":
@@ -73,10 +82,6 @@ class Signal(NamedTuple):
             case "unseen":
                 known = sum(rows for value, rows in profile.common.items() if value in self.known)
                 return profile.rows - profile.missing - known, profile.rows
-        (low, high), quantiles = self._ends, profile.quantiles
-        below = _level(quantiles, bisect_left(quantiles, low), low)
-        within = _level(quantiles, bisect_right(quantiles, high), high)
-        return (below + 1 - within) * profile.numbers if quantiles else 0, profile.numbers
 
     def share(self, profile: Profile) -> float:
         hits, rows = self.tally(profile)

@@ -1,8 +1,11 @@
 """Finds the rows that have stopped or fallen, against the same day of earlier weeks."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, repeat
 from math import sqrt
 from typing import NamedTuple
+
+import numpy as np
 
 from monitor.domain.days import Day
 from monitor.domain.slices import OVERALL, Slice
@@ -28,14 +31,9 @@ def find_falls(inputs: DayInput) -> Iterator[Fall]:
     day, calendar = inputs.day, inputs.monitor.window.calendar
     if inputs.is_expected("daily_rows", day):
         return
-    recent = [each for each in inputs.earlier if not inputs.is_expected("daily_rows", each)][-14:]
-    slices = {slice: None for each in recent for slice in each.scores} | {OVERALL: None}
-    for slice in sorted(slices, key=len):
+    recent = inputs.ordinary("daily_rows")[-14:]
+    for slice in _much_smaller(day, recent):
         if not set(slice.columns) <= set(inputs.monitor.slice_by):
-            continue
-        # Most days end here: the last fortnight holds no day that is twice as large.
-        most = max((each.rows_in(slice) * each.weight for each in recent), default=0.0)
-        if day.rows_in(slice) * day.weight >= most * _share(slice) > 0:
             continue
         expected = _expected(calendar, inputs.usual((slice, "daily_rows")), slice)
         if has_fallen(calendar, day, slice, expected):
@@ -43,6 +41,19 @@ def find_falls(inputs: DayInput) -> Iterator[Fall]:
             before = next(opens, None)
             is_confirmed = before and has_fallen(calendar, before, slice, expected)
             yield Fall(slice, expected, before if is_confirmed else None)
+
+
+def _much_smaller(day: Day, recent: Sequence[Day]) -> list[Slice]:
+    """The slices that have far fewer rows than on their largest recent day. Most days have none."""
+    profiled: dict[Slice, object] = {}
+    for each in recent:
+        profiled |= each.scores
+    slices = [OVERALL, *filter(None, profiled)]
+    days = (day, *recent)
+    rows = np.array([[d.rows, *map(d.slice_rows.get, slices[1:], repeat(0))] for d in days], float)
+    rows *= [[each.weight] for each in days]
+    least = rows[1:].max(axis=0, initial=0) * list(map(_share, slices))
+    return list(compress(slices, ((rows[0] < least) | (least == 0)).tolist()))
 
 
 def expected_on(calendar: Calendar, day: Day, expected: Sequence[float]) -> float:
