@@ -1,47 +1,24 @@
 """`rocwatch curves`."""
 
+from typing import TYPE_CHECKING
+
 from monitor.cli import tables
-from monitor.cli.options import (
-    DEFAULT_CONFIG,
-    ConfigOption,
-    Format,
-    FormatOption,
-    MonitorOption,
-    SinceOption,
-    UntilOption,
-    chosen,
-    opened,
-)
+from monitor.cli.options import Format
 from monitor.cli.output import emit
-from monitor.cli.selection import (
-    NOTHING,
-    GenerationOption,
-    LatestOption,
-    LevelOption,
-    RevisionsOption,
-    SliceOption,
-    selection_of,
-)
+from monitor.cli.selection import NOTHING, selecting
+
+if TYPE_CHECKING:
+    from monitor.config.model import Monitor
+    from monitor.store.database import Transaction
+    from monitor.store.records import Selection
 
 
+@selecting
 def curves(
-    config: ConfigOption = DEFAULT_CONFIG,
-    format: FormatOption = Format.table,
-    monitor: MonitorOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    latest: LatestOption = False,
-    level: LevelOption = None,
-    slice: SliceOption = None,
-    all_revisions: RevisionsOption = False,
-    generation: GenerationOption = None,
+    db: "Transaction", monitors: list["Monitor"], selection: "Selection", format: Format
 ) -> None:
     """Print the stored ROC and PR curves, with thresholds."""
     from monitor.store.records import curve_points, curve_records
 
-    selection = selection_of(since, until, latest, level, slice, all_revisions, generation)
-    with opened(config) as (settings, store), store.read() as db:
-        records = curve_records(db, chosen(settings, monitor), selection)
-        if format is Format.csv:
-            records = curve_points(records)
-        emit(records, format, tables.CURVES, NOTHING)
+    records = curve_records(db, monitors, selection)
+    emit(curve_points(records) if format is Format.csv else records, format, tables.CURVES, NOTHING)

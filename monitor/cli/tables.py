@@ -9,7 +9,7 @@ from monitor.tabular import Record
 
 def _interval(record: Record) -> str | None:
     low, high = record["roc_auc_low"], record["roc_auc_high"]
-    return None if low is None else f"{low:.3f}-{high:.3f}"
+    return None if low is None else f"{low:z.3f}-{high:z.3f}"
 
 
 def _verdict(record: Record) -> str | None:
@@ -23,9 +23,15 @@ def _verdict(record: Record) -> str | None:
     return None
 
 
+def _is_count(metric: str) -> bool:
+    return metric.startswith(("true_", "false_", "found_at_"))
+
+
 def figure_cell(result: Result, metric: str) -> float | Numeral | None:
     if not family(metric).endswith("threshold"):
-        return result.value(metric)
+        value = result.value(metric)
+        # Weights, and ties at the end of a queue, can make a count fractional.
+        return int(value) if value is not None and _is_count(metric) and value % 1 == 0 else value
     written = result.written_threshold(metric, result.curves.get(""))
     return Numeral(written) if written else None
 

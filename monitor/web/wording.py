@@ -75,8 +75,8 @@ def number(value: float | None, metric: str = "") -> str:
     if family(metric).endswith("p_value"):
         return f"{value:.2g}"
     if family(metric).endswith(_DECIMALS):
-        return f"{value:.{4 if 0 < value < 0.01 else 3}f}"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+        return f"{value:z.{4 if 0 < value < 0.01 else 3}f}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:z.3g}"
 
 
 def setting(value: float) -> str:
@@ -86,7 +86,7 @@ def setting(value: float) -> str:
 
 def percent(share: float) -> str:
     value = 100 * share
-    return f"{value:.2g}%" if abs(value) < 0.1 else f"{value:.{2 if abs(value) < 10 else 1}f}%"
+    return f"{value:z.2g}%" if abs(value) < 0.1 else f"{value:.{2 if abs(value) < 10 else 1}f}%"
 
 
 def change(value: float | None, baseline: float | None, metric: str) -> str:
@@ -95,7 +95,7 @@ def change(value: float | None, baseline: float | None, metric: str) -> str:
         return ""
     move = value - baseline
     size = f"{100 * abs(move):.2f} pt" if is_rate(metric) else f"{abs(move):.3f}"
-    return ("+" if move >= 0 else MINUS) + size
+    return (MINUS if move < 0 and size.strip("0. pt") else "+") + size
 
 
 def reason(key: str | None) -> str:
