@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from monitor.api.options import Options, When, labels_of, read_date, section
@@ -107,7 +108,7 @@ def _split(
     def rows(key: str, span: Window) -> pd.DataFrame:
         if not len(found := times.rows_in(span)):
             raise InputError(f"{key}: data has no rows in that time.")
-        return frame.iloc[sorted(found)]
+        return frame.iloc[np.sort(found)]
 
     later = _span("window", window, calendar)
     if hasattr(reference, "columns"):

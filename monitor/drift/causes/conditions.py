@@ -52,7 +52,7 @@ class Condition(NamedTuple):
     def rows(self, period: int) -> Mask:
         chosen = np.zeros(self.coding.size, bool)
         chosen[list(self.codes)] = True
-        return chosen[self.coding.codes[period]]
+        return chosen.take(self.coding.codes[period])
 
 
 def codings(column: str, periods: Sequence[Period]) -> Iterator[Coding]:
@@ -90,9 +90,7 @@ class _Values(Coding):
         single = np.delete(np.arange(self.size - 1), UNLISTED)
         choice = 2 * log(max(int(np.count_nonzero(sums[0, ROWS].sum(axis=0))), 2))
         strongest = single[np.argsort(-strength(sums[..., single]))[:_VALUES_TRIED]].tolist()
-        several = [
-            group for first in strongest[:2] for group in _grown(first, strongest, sums, strength)
-        ]
+        several = _grown(strongest, sums, strength)
         penalties = [choice] * len(single) + [(choice + 6) * len(each) for each in several]
         now, before = sums[:, ROWS].sum(axis=1)
         if now[self._new].sum() * before.sum() > 3 * before[self._new].sum() * now.sum():
@@ -155,14 +153,17 @@ class _Ranges(Coding):
 
 
 def _grown(
-    first: int, codes: Sequence[int], sums: Floats, strength: Callable[[Floats], Floats]
-) -> Iterator[list[int]]:
-    """Ever larger groups of values, each with the further one that makes it strongest."""
-    group = [first]
-    while len(group) < _VALUES_AT_ONCE and (others := [c for c in codes if c not in group]):
-        joined = sums[..., group].sum(axis=-1, keepdims=True) + sums[..., others]
-        group = [*group, others[int(strength(joined).argmax())]]
-        yield group
+    codes: Sequence[int], sums: Floats, strength: Callable[[Floats], Floats]
+) -> list[list[int]]:
+    """From each of the first two values, ever larger groups: each adds the one that helps most."""
+    groups = [[first] for first in codes[:2]]
+    for _ in range(min(_VALUES_AT_ONCE, len(codes)) - 1):
+        others = [[code for code in codes if code not in group] for group in groups]
+        joined = sums[..., groups].sum(axis=-1, keepdims=True) + sums[..., others]
+        best = strength(joined.reshape(*sums.shape[:-1], -1)).reshape(len(groups), -1).argmax(1)
+        for group, own, at in zip(groups, others, best.tolist(), strict=True):
+            group.append(own[at])
+    return [group[:size] for group in groups for size in range(2, len(group) + 1)]
 
 
 def _numbers(column: BinnedColumn) -> tuple[Floats, Floats]:

@@ -68,7 +68,7 @@ class Period:
         return self.terms.sums(rows.astype(np.intp), 2)[..., 1:]
 
     def share(self, rows: Mask) -> float:
-        return float(self.terms.amounts[ROWS] @ rows / self.totals[ROWS].sum())
+        return float(_dot(self.terms.amounts[ROWS], rows) / self.totals[ROWS].sum())
 
     def roc_auc(self, rows: Mask) -> float:
         """Of those rows among themselves. NaN for one class."""
@@ -76,8 +76,8 @@ class Period:
         for window, own in self._by_window(rows):
             negatives, positives = _by_rank(window, own)
             # So that each window counts by its positives, and not by its pairs.
-            size = window.weights @ ~window.is_positive
-            misranked += negatives @ (positives.cumsum() - positives / 2) / size
+            size = _dot(window.weights, ~window.is_positive)
+            misranked += _dot(negatives, positives.cumsum() - positives / 2) / size
             pairs += negatives.sum() * positives.sum() / size
         return float(1 - misranked / pairs) if pairs else np.nan
 
@@ -88,6 +88,11 @@ class Period:
 
     def _by_window(self, rows: Mask) -> list[tuple[BinnedRows, Mask]]:
         return list(zip(self.windows, np.split(rows, self._ends[:-1]), strict=True))
+
+
+def _dot(one: Floats, other: Floats | Mask) -> float:
+    """`@` wakes BLAS's threads, which on a busy machine takes far longer than the sum."""
+    return float(np.einsum("i,i", one, other))
 
 
 def _by_rank(window: BinnedRows, rows: Mask) -> Floats:

@@ -1,6 +1,8 @@
 """Searches the columns, singly and in pairs, for the rows that account for a drop."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isnan, log
 from typing import NamedTuple
 
@@ -39,13 +41,14 @@ class Found(NamedTuple):
     place: Place
 
 
-class _Candidate(NamedTuple):
+@dataclass(frozen=True)
+class _Candidate:
     score: float
     """Its strength, less its penalty."""
     penalty: float
     conditions: tuple[Condition, ...]
 
-    @property
+    @cached_property
     def rows(self) -> Masks:
         now, before = (
             np.logical_and.reduce([each.rows(period) for each in self.conditions])
@@ -66,7 +69,7 @@ def find_places(
     before, best = Period(baseline), list[Found]()
     newest = Contrast(Period(recent[:1]), before)
     for span in sorted({min(span, len(recent)) for span in (*SPANS, lasting)}):
-        whole = Contrast(Period(recent[:span]), before)
+        whole = Contrast(Period(recent[:span]), before) if span > 1 else newest
         found = _Search(whole, newest if span > lasting else None).places()
         if found and (not best or found[0].score > _SPAN_GAIN * best[0].score):
             best = found
@@ -127,7 +130,7 @@ class _Search:
             # The first condition was chosen among all rows, and may now be bettered.
             second = _Candidate(0, 0, pair.conditions[1:])
             alone = pair.penalty - first.penalty - _PAIR_PENALTY
-            yield from self._scan(self._whole, own, second._replace(penalty=alone))
+            yield from self._scan(self._whole, own, replace(second, penalty=alone))
 
     def _scan(
         self, contrast: Contrast, among: Sequence[Coding], within: _Candidate | None = None
@@ -216,7 +219,7 @@ class _Search:
             is_mirror = self._now.share(own ^ other.rows[0]) > 0.97
             has_moved = is_mirror and move(other) > move(candidate)
             if has_moved and self._accounts(other, self._whole, partners):
-                return other._replace(score=candidate.score)
+                return replace(other, score=candidate.score)
         return candidate
 
     def _twins(self, candidate: _Candidate, others: Sequence[_Candidate]) -> list[_Candidate]:
