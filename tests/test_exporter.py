@@ -1,4 +1,5 @@
 import threading
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -11,10 +12,11 @@ from typer.testing import CliRunner
 from monitor.cli.backfill import backfill
 from monitor.config.model import Config
 from monitor.domain.alerts import Alert, Silence
+from monitor.domain.feature_drift import FeatureDrift, WindowDrift
 from monitor.domain.metrics import METRICS
 from monitor.domain.results import Figure, Result
 from monitor.domain.revisions import Revision
-from monitor.domain.slices import OVERALL, Slice
+from monitor.domain.slices import OVERALL, Slice, spell
 from monitor.domain.verdicts import Verdict
 from monitor.domain.windows import Calendar
 from monitor.exporter import Exporter, Health, scrape
@@ -22,6 +24,7 @@ from monitor.exporter.history import openmetrics
 from monitor.store import owners, schema
 from monitor.store.alerts import save_alerts, save_silence
 from monitor.store.database import Store
+from monitor.store.feature_drift import save_drift
 from monitor.store.monitors import MonitorStatus, add_generation, save_status
 from monitor.store.results import save_verdicts
 from monitor.store.windows import append_revision, list_windows, update_revision
@@ -147,6 +150,67 @@ def test_a_revision_a_rejudging_and_a_new_generation_each_show_at_the_next_scrap
 
     add_window(store, new_generation(store, "b"), result(roc_auc=0.65), week=-1)
     assert values(exporter.render(), "roc_auc") == [0.65]
+
+
+def several(store, count):
+    """An exporter of so many monitors that each have a window, and their generations."""
+    config = Config(monitors=[MONITOR | {"name": f"m{number}"} for number in range(count)])
+    generations = [new_generation(store, monitor=each.name) for each in config.monitors]
+    for generation in generations:
+        add_window(store, generation, result())
+    return Exporter(store, lambda: config, Health()), generations
+
+
+def test_a_change_in_one_monitor_reads_and_renders_no_other(store, monkeypatch):
+    exporter, generations = several(store, 20)
+    exporter.render()
+    add_window(store, generations[7], result(roc_auc=0.7), week=1)
+    rendered, queries, samples = [], [], scrape.latest_samples
+    monkeypatch.setattr(
+        scrape, "latest_samples", lambda *each: rendered.append(each[0].name) or samples(*each)
+    )
+    sa.event.listen(store._engine, "before_cursor_execute", lambda *each: queries.append(each[2]))
+
+    text = exporter.render()
+
+    assert rendered == ["m7"]
+    assert len(queries) < 20
+    assert values(text, "roc_auc") == [0.8] * 7 + [0.7] + [0.8] * 12
+    promtool("check", "metrics", input=text)
+
+
+def test_a_long_read_that_moves_on_is_no_fault_once_there_are_values_to_serve(store, monkeypatch):
+    exporter, _ = several(store, 20)
+    monkeypatch.setattr(scrape, "STORE_WAIT_SECONDS", 0.4)
+    monkeypatch.setattr(scrape, "newest_whole_preview", lambda *_: time.sleep(0.03))
+
+    assert values(exporter.render(), "store_up") == [0]
+    exporter._reading.start().result()
+    text = exporter.render()
+
+    assert (values(text, "store_up"), values(text, "roc_auc")) == ([1], [0.8] * 20)
+    exporter._reading.start().result()
+
+
+def test_feature_drift_that_is_stored_again_shows_at_the_next_scrape(store):
+    config = Config(monitors=[MONITOR | {"columns": MONITOR["columns"] | {"features": ["a"]}}])
+    generation, exporter = new_generation(store), Exporter(store, lambda: config, Health())
+    for distance in (0.1, 0.2):
+        drift = WindowDrift(WEEK.start, {"a": FeatureDrift(distance)}, {})
+        with store.write() as db:
+            save_drift(db, generation, drift, "basis", f"stamp {distance}")
+
+        assert values(exporter.render(), "feature_drift", feature="a") == [distance]
+
+
+def test_values_come_back_from_the_parser_as_they_were_written(store):
+    texts = ['a"b', "a\\", "\\n", "a\nb", '",x="1"} 2', "{0} %s # é🙂", " ", None]
+    results = [result(Slice([("channel", text)])) for text in texts]
+    add_window(store, new_generation(store), *results)
+
+    found = series(exporter_of(store).render(), "rocwatch_roc_auc")
+
+    assert [labels["channel"] for labels, _ in found] == [spell(text) for text in texts]
 
 
 def test_a_monitor_that_left_the_config_has_no_series(store):

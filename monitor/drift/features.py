@@ -92,6 +92,11 @@ class Pooled:
         shares = np.diff(self._up_to(edges), prepend=0.0)
         return edges[shares >= _THINNEST * self._share("numbers")]
 
+    @cached_property
+    def in_own_ranges(self) -> list[float]:
+        """A baseline's serve every window that is compared with it."""
+        return self.by_range(self.edges)
+
     def listed_on(self, value: str) -> float:
         """The share of the days on which commoner values did not crowd it out."""
         days = (value in each.common or each.distinct <= COMMON_VALUES for each, _ in self._parts)
@@ -176,7 +181,10 @@ def compare_feature(now: Pooled, before: Pooled) -> FeatureDrift:
         names, shares = ["any value"], [each.by_value(()) for each in (before, now)]
     elif guide.is_numeric:
         names = ["0", *_range_names(guide.edges), "text"]
-        shares = [each.by_range(guide.edges) for each in (before, now)]
+        shares = [
+            guide.in_own_ranges if each is guide else each.by_range(guide.edges)
+            for each in (before, now)
+        ]
     else:
         values = _values(now, before)
         names = [*(f"“{_shortened(value)}”" for value in values), _OTHER]

@@ -152,7 +152,9 @@ def feature_faults(name: str, today: Profile, usual: Sequence[Profile]) -> Itera
         yield from (signal for signal in signals if signal.is_placeholder)
         return
     fences = _fences(usual)
-    values = [value for value in today.common if not _is_release(name, value, usual)]
+    values, is_named_so = list(today.common), bool(_RELEASE_NAME.search(name))
+    if is_named_so or usual[-1].texts:
+        values = [value for value in values if not _is_release(value, usual, is_named_so)]
     if fences:
         far = Signal("out_of_range", None, *fences)
         # A default is often far out of range too, but it says more to name it.
@@ -204,10 +206,9 @@ def _known(usual: Sequence[Profile]) -> dict[str, int]:
     return {value: days[value] for value in commonest if days[value] > 1}
 
 
-def _is_release(name: str, value: str, usual: Sequence[Profile]) -> bool:
+def _is_release(value: str, usual: Sequence[Profile], is_named_so: bool) -> bool:
     """Whether it is numbered as those before it were, as 5.2.0 follows 5.1.3. Those come and go."""
-    is_named_so = bool(_RELEASE_NAME.search(name))
-    if not (is_named_so or usual[-1].texts) or not _DIGITS.search(value):
+    if not _DIGITS.search(value):
         return False
     shape = _DIGITS.sub("0", value)
     if is_named_so:
