@@ -1,5 +1,6 @@
 """The pass's other clock. A day is checked once it has closed, without waiting for labels."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -23,6 +24,8 @@ from monitor.pipeline.state import MonitorState
 from monitor.store.alerts import save_alerts
 from monitor.store.days import checked_until, load_days, newest_day, save_days
 
+_MOST_UNSAVED = 91
+
 Checked = Callable[[Window, MonitorState], None]
 """Hears of each day, with the state after it."""
 
@@ -33,6 +36,9 @@ class DayChecker:
     def __init__(self, job: Pass, reader: Reader, state: MonitorState, checked: Checked) -> None:
         self._job, self._reader, self._checked = job, reader, checked
         self._days: dict[datetime, Day] = {}
+        self._starts: list[datetime] = []
+        """Those of `_days`, in order."""
+        self._has_saved = False
         self._unsaved: dict[datetime, Day] = {}
         self._samples: deque[tuple[datetime, Sample]] = deque()
         """Of the days that have been read, and are yet to be checked."""
@@ -57,14 +63,18 @@ class DayChecker:
             found = judge_day(inputs, sample, state.judging.open, at)
             day = replace(day, is_checked=True, is_suspect=found.is_suspect)
             self._days[day.window.start] = self._unsaved[day.window.start] = day
-            changed |= {alert.id: alert for alert in found.alerts}
-            state = replace(state, judging=state.judging.after(found.alerts))
+            if found.alerts:
+                changed |= {alert.id: alert for alert in found.alerts}
+                state = replace(state, judging=state.judging.after(found.alerts))
             self._checked(day.window, state)
-        if self._unsaved:
+        # In catch-up, quiet days are saved many at a time: after a crash they are checked again.
+        may_wait = self._has_saved and until != now and len(self._unsaved) < _MOST_UNSAVED
+        if self._unsaved and (changed or not may_wait):
             with self._job.lease.acting_for(Author(as_of=at)).write() as db:
                 save_days(db, state.generation.id, self._unsaved.values())
                 save_alerts(db, changed.values())
             self._unsaved.clear()
+            self._has_saved = True
         return state
 
     def _plan(self, state: MonitorState) -> None:
@@ -77,6 +87,7 @@ class DayChecker:
             self._check_from = monitor.window.days.containing(start + timedelta(hours=12)).start
             stored = load_days(db, generation, self._check_from - LOOK_BACK - timedelta(days=1))
         self._days = {day.window.start: day for day in stored}
+        self._starts = list(self._days)
         self._unread += days_to_read(monitor, state, self._days, self._check_from, now)
 
     def _due_by(self, until: datetime) -> Iterator[tuple[Day, Sample]]:
@@ -106,12 +117,15 @@ class DayChecker:
             self._unsaved[window.start] = day = replace(day, is_checked=True)
         else:
             self._samples.append((window.start, read[1]))
+        if stored is None:
+            insort(self._starts, window.start)
         self._days[window.start] = day
 
     def _inputs(self, state: MonitorState, day: Day) -> DayInput:
         start = day.window.start
         oldest = start - LOOK_BACK - timedelta(hours=12)
-        earlier = [self._days[each] for each in sorted(self._days) if oldest < each < start]
+        starts = self._starts[bisect_right(self._starts, oldest) : bisect_left(self._starts, start)]
+        earlier = [self._days[each] for each in starts]
         return DayInput(self._job.monitor, earlier, day, state.judging.breaks)
 
     def _is_awaited(self, state: MonitorState, inputs: DayInput) -> bool:

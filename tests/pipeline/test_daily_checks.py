@@ -1,9 +1,13 @@
 """What broke pages within two days, with no labels, and nothing else does."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from monitor.pipeline import day_reader
+from monitor.pipeline.commit import commit
 from tests.pipeline.shop import Shop, in_a_third, opened, without_amount
 
 
@@ -249,3 +253,24 @@ def test_large_days_are_sampled_and_still_judged_by_their_size(shop, monkeypatch
     assert shop.pages() == []
     shop.live(2, rows=60)
     assert shop.open_alerts() == {(None, "daily_rows")}
+
+
+def test_a_fill_that_dies_with_days_unsaved_checks_them_again(tmp_path, monkeypatch):
+    def die_late(lease, monitor, state, *rest):
+        if len(state.revisions) > 5:
+            raise KeyboardInterrupt
+        return commit(lease, monitor, state, *rest)
+
+    with opened(tmp_path) as shop:
+        shop.monitor["labels"] = {"revise_for": "0s"}
+        shop.add_days(21)
+        shop.add_days(3, lambda rows: rows.assign(amount=None))
+        with monkeypatch.context() as patch:
+            patch.setattr("monitor.pipeline.run.commit", die_late)
+            shop.run(code=130)
+
+        shop.run()
+
+        assert shop.alert("feature:amount")["since"].startswith("2024-02-19")
+        with closing(sqlite3.connect(tmp_path / "rocwatch.db")) as store:
+            assert store.execute("SELECT sum(checked) FROM rocwatch_days").fetchone() == (52,)
