@@ -3,7 +3,7 @@
     python -m benchmarks.growth [--scale 0.5] [--only features events]
 
 A ratio far above 10 is a fault. Commands run in this process, so that the half second which Python
-takes to start hides no growth. Each time is the least of a few, after a call that warms up.
+takes to start hides no growth. Each time is the least of up to four calls.
 """
 
 import argparse
@@ -36,7 +36,7 @@ from tests.web.site import served
 
 START, WEEKS, CHANNELS = datetime(2025, 1, 6, tzinfo=UTC), 6, 4
 LAST_WEEK, END = (START + timedelta(weeks=each) for each in (WEEKS - 1, WEEKS))
-REPEATS, SLOW_SECONDS = 3, 1.0
+REPEATS, SLOW_SECONDS = 4, 1.5
 FIGURES = {"score": "score", "label": "label", "slice_by": ["segment", "channel"]}
 
 
@@ -53,7 +53,7 @@ class Size:
 
 def predictions(size):
     """In the last whole week, one channel's scores say nothing. A few days follow it."""
-    random, days = np.random.default_rng(0), 7 * WEEKS + REPEATS + 1
+    random, days = np.random.default_rng(7), 7 * WEEKS + REPEATS
     rows, segments = size.rows * days // 7, max(size.slices // (CHANNELS + 1) - 1, 2)
     times = START + pd.to_timedelta(np.arange(rows) * (days * 86_400) // rows, unit="s")
     label, channel = random.random(rows) < 0.2, random.integers(CHANNELS, size=rows)
@@ -106,7 +106,7 @@ class World:
         self.config = load_config(self.path)
         self.site = stack.enter_context(served(self.config))
         self.alert = self.site.json("alerts", monitor="m0")[0]["id"]
-        note = Event("note", "Looked into it", ("m0",), (self.alert,))
+        note = Event("note", "Looked into it", ("m0",), (self.alert,), {"alert": "It fell"})
         with self.site.store.write() as db:
             times = pd.date_range(START, END, size.events).to_pydatetime()
             add_events(db, [replace(note, at=at) for at in times])
@@ -228,11 +228,11 @@ CASES = {
 
 def seconds(call):
     times = []
-    while len(times) <= REPEATS and sum(times[1:]) < SLOW_SECONDS:
+    while len(times) < REPEATS and sum(times) < SLOW_SECONDS:
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)
-    return min(times[1:])
+    return min(times)
 
 
 def time_growth(name, scale):

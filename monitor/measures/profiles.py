@@ -28,7 +28,8 @@ def profile_day(window: Window, sample: Sample, columns: Columns, slice_by: Sequ
         return Day(window)
     order = sample.scores.argsort()
     ascending = sample.scores[order]
-    slice_rows, profiled, sizes, parts = {}, [OVERALL], [len(sample)], [ascending]
+    slice_rows: dict[Slice, int] = {}
+    profiled, sizes, parts = [OVERALL], [len(sample)], [ascending]
     for name in slice_by:
         key = sample.keys[name]
         found = _by_size(key)

@@ -33,7 +33,7 @@ def load_standings(db: sa.Connection, names: Collection[str]) -> dict[str, Stand
     query = (
         sa.select(
             monitors,
-            revisions.c["id", "window_start", "window_end", "read_at", "number", "edits"],
+            *revisions.c["id", "window_start", "window_end", "read_at", "number", "edits"],
             sa.select(sa.func.count()).where(*held).correlate(monitors).label("held"),
             select_checked_until(monitors.c.name).label("checked_until"),
             newest(feature_drift, feature_drift.c.window_start).label("drift_start"),
