@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from monitor.domain.batch import Floats
 
+SEED = 1_618_033_988
+"""For drawing rows. With a usual seed, the draws would be those that made a test table's labels."""
+
 Rows = NDArray[np.bool_] | NDArray[np.intp]
 
 

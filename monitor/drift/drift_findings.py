@@ -221,7 +221,7 @@ def _new_version(inputs: DriftInput, metric: str) -> str | None:
 def _show(metric: str, number: float | None) -> str:
     if number is None:
         return "undefined"
-    return f"{number:.2%}" if metric == "prevalence" else f"{number:.3f}"
+    return f"{number:.2%}" if metric == "prevalence" else f"{number:z.3f}"
 
 
 def _sentences(

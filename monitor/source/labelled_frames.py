@@ -7,6 +7,7 @@ import pandas as pd
 
 from monitor.config.data import Columns, Labels
 from monitor.domain.binned import LabelledSample, class_rates
+from monitor.domain.sample import SEED
 from monitor.source.column_names import find_column
 from monitor.source.frames import sample_from_frame, with_plain_names
 from monitor.source.labelled import classes_of, labelled
@@ -28,7 +29,7 @@ def labelled_from_frame(
     most = min(_MOST_ROWS, _MOST_VALUES // (1 + len(slice_by) + len(columns.features)))
     positive, negative = class_rates(int((classes == 1).sum()), int((classes == 0).sum()), most)
     rates = np.array([negative, positive, 0.0])[classes]
-    drawn = np.flatnonzero(np.random.default_rng(0).random(len(frame)) < rates)
+    drawn = np.flatnonzero(np.random.default_rng(SEED).random(len(frame)) < rates)
     frame, days = frame.iloc[drawn], np.zeros(len(drawn), np.int64)
     weights = None
     if columns.weight:

@@ -61,11 +61,6 @@ def list_revisions(db: sa.Connection, generation_id: int | None, start: datetime
     return [_revision(row) for row in db.execute(query.order_by(revisions.c.number))]
 
 
-def count_held(db: sa.Connection, generation_id: int | None) -> int:
-    own = windows.c.generation_id == generation_id
-    return db.execute(sa.select(sa.func.count()).where(own, windows.c.held)).scalar_one()
-
-
 def append_revision(
     db: sa.Connection, generation_id: int, revision: Revision, results: "ResultTable"
 ) -> Revision:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
+from monitor.domain.sample import SEED
 from monitor.source.sql.dialects.base import CONNECT_SECONDS, Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.mysql_tls import apply_mode, respelt
 from monitor.source.sql.plans import explain
@@ -125,7 +126,7 @@ class MySQL(Dialect):
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
-        return rows.where(sa.func.rand(constant(1)) < rate)
+        return rows.where(sa.func.rand(constant(SEED)) < rate)
 
     def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
         return sa.func.interval(score, sa.literal_column(doubles(edges)))

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
+from monitor.domain.sample import SEED
 from monitor.source.sql.dialects.base import CONNECT_SECONDS, STOP_SECONDS, Dialect, Interrupt
 from monitor.source.sql.terms import Expression, Kind, constant, doubles, named_kind
 
@@ -103,7 +104,7 @@ class PostgreSQL(Dialect):
         # The same rows are drawn only if they come in the same order.
         connection.exec_driver_sql(
             "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL synchronize_seqscans = off; "
-            "SET LOCAL jit = off; SELECT setseed(0)"
+            f"SET LOCAL jit = off; SELECT setseed(0.{SEED})"
         )
         drawn = rows.where(sa.func.random() < rate)
         (table,) = rows.get_final_froms()

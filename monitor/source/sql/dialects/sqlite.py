@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import sqlalchemy as sa
 
 from monitor.domain.batch import Floats
+from monitor.domain.sample import SEED
 from monitor.errors import InputError
 from monitor.source.sql.dialects.base import Dialect, Interrupt, spelt_boolean
 from monitor.source.sql.sqlite_file import LOCK_SECONDS, Unlocked, connect
@@ -118,7 +119,7 @@ class SQLite(Dialect):
             most = rate * constant(_PRIME) - constant(1)
             return rows.where((drawn % constant(_PRIME)).between(-most, most))
         driver: Any = connection.connection.driver_connection
-        driver.create_function("draw", 0, Random(0).random)
+        driver.create_function("draw", 0, Random(SEED).random)
         return rows.where(sa.func.draw() < rate)
 
     def bucket(self, connection: sa.Connection, score: Expression, edges: Floats) -> Expression:
