@@ -18,7 +18,7 @@ NEGATIVE = "0"
 class Group:
     """The usable rows of one cell, label and version, in any order, as aligned, finite arrays.
 
-    The kernel may reorder them in place, which saves a copy of the window.
+    They may be read-only views of a driver's memory.
     """
 
     cell: Cell

@@ -240,6 +240,8 @@ class ResultTable(Mapping[Slice, Result]):
         """The share of each slice's rows whose score is missing or is no number."""
         unscored = [
             sum(rows for reason, rows in excluded.items() if reason.startswith("score_"))
+            if excluded
+            else 0
             for excluded in self.excluded
         ]
         shares: Floats = np.array(unscored) / np.maximum(self.rows, 1)

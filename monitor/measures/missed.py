@@ -38,7 +38,7 @@ class MissedCases:
             lists = [self._worst.get(id(group), []) for group in groups if group.label == label]
             cases[name] = [
                 {"id": None if key == "" else key, "score": score * _SIGNS[label] + 0.0}
-                for score, key in islice(heapq.merge(*lists), self._limit)
+                for score, (_, key) in islice(heapq.merge(*lists), self._limit)
             ]
         return cases
 
@@ -54,7 +54,7 @@ def _worst(scores: NDArray[Any], ids: NDArray[Any], limit: int) -> list[tuple[fl
     return worst + [(cut, key) for key in tied]
 
 
-def _plain(ids: NDArray[Any]) -> list[Any]:
-    """Ids that sort, and that JSON can hold: integers as they are, and anything else as text."""
+def _plain(ids: NDArray[Any]) -> list[tuple[bool, Any]]:
+    """Ids that sort, and that JSON can hold: integers as they are, then anything else as text."""
     values: list[Any] = ids.tolist()
-    return values if ids.dtype.kind in "iu" else ["" if v is None else str(v) for v in values]
+    return [(False, v) if type(v) is int else (True, "" if v is None else str(v)) for v in values]

@@ -13,8 +13,8 @@ from monitor.measures.ranking import Ranked, Ranking
 
 T = TypeVar("T")
 
-ROWS_AT_ONCE = 1 << 15
-"""So few that their arrays stay in the processor's cache."""
+LOT_SIZE = 1 << 15
+"""The length of a lot's arrays: so short that they stay in the processor's cache."""
 
 _NO_SUMS = np.zeros(1)
 
@@ -122,11 +122,11 @@ class Rankings:
 
 
 def in_lots(items: Iterable[T], sizes: Iterable[int]) -> Iterator[list[T]]:
-    """Neighbours together, up to ROWS_AT_ONCE in all. A larger item is alone."""
+    """Neighbours together, up to LOT_SIZE in all. A larger item is alone."""
     lot: list[T] = []
     held = 0
     for item, size in zip(items, sizes, strict=True):
-        if lot and held + size > ROWS_AT_ONCE:
+        if lot and held + size > LOT_SIZE:
             yield lot
             lot, held = [], 0
         lot.append(item)

@@ -8,10 +8,10 @@ import numpy as np
 from monitor.domain.batch import Floats
 from monitor.domain.runs import Indices, Runs
 from monitor.measures.ranking import run_starts
-from monitor.measures.rankings import ROWS_AT_ONCE, Rankings, Stack
+from monitor.measures.rankings import LOT_SIZE, Rankings, Stack
 
 # Blocks keep a large slice's table in the processor's cache, and its memory flat.
-_BLOCK = ROWS_AT_ONCE
+_BLOCK = LOT_SIZE
 _MOST_KEPT = 8 * _BLOCK
 """A table of up to this many positives is kept for the next measure that reads it."""
 

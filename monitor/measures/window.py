@@ -14,13 +14,15 @@ from monitor.domain.slices import CLASS_COLUMN, OVERALL, Slice, spell
 from monitor.domain.table import ResultTable
 from monitor.errors import InputError
 from monitor.measures.binary import Measurer
+from monitor.measures.curves import EVERY_POINT
 from monitor.measures.interface import Precedent, WindowInput
 from monitor.measures.members import Members, members_of
 from monitor.measures.multiclass import against_the_rest, averages
 from monitor.measures.rankings import in_lots
 
-# NumPy frees the interpreter while it sorts. On smaller batches, threads only queue for it.
+# NumPy frees the interpreter while it sorts. On small slices, threads only queue for it.
 _THREADED_BATCH = 500_000
+_THREADED_SLICE = 5_000
 
 
 def measure(
@@ -103,13 +105,23 @@ def _by_lot(
     members: list[Members], table_of: Callable[[list[Members]], ResultTable]
 ) -> ResultTable:
     """Two threads at most, since each holds a sorted copy of its slices."""
-    lots = list(in_lots(members, (sum(each.scored) for each in members)))
+    lots = list(in_lots(members, map(_size, members)))
     done: dict[int, ResultTable] = {}
     if sum(members[0].scored) >= _THREADED_BATCH:
-        large = {at: lot for at, lot in enumerate(lots) if len(lot) == 1}
+        large = {
+            at: lot
+            for at, lot in enumerate(lots)
+            if sum(sum(each.scored) for each in lot) >= _THREADED_SLICE * len(lot)
+        }
         with ThreadPoolExecutor(2, thread_name_prefix="measure") as threads:
             done = dict(zip(large, threads.map(table_of, large.values()), strict=True))
     return ResultTable.joined([done.get(at) or table_of(lot) for at, lot in enumerate(lots)])
+
+
+def _size(members: Members) -> int:
+    """Each positive and each point of a curve has a place in many arrays, and other rows in few."""
+    rows = sum(members.scored)
+    return members.scored[0] + min(rows, EVERY_POINT) + rows // 16
 
 
 def _check_classes(batch: Batch, slices: int) -> None:

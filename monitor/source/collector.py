@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -66,28 +66,26 @@ class Collector:
             names = self._names[key] = cell, *self._admit_rest(key[width:])
         return names
 
-    def add(self, key: GroupKey, arrays: Arrays) -> None:
-        """Take rows that share a key."""
-        cell, label, version = self.admit(key)
-        rows = _count(arrays)
-        self._label_rows[label] += rows
-        self._version_rows[version] += rows
-        for name in self._projection.numbers:
-            if name in arrays and np.count_nonzero(usable := _usable(name, arrays[name])) < len(
-                usable
-            ):
-                unusable = take(arrays, ~usable)
-                for reason, which in _reasons(name, unusable[name]):
-                    if which.any():
-                        self._excluded[cell][reason] += _count(take(unusable, which))
-                arrays = take(arrays, usable)
-        if len(arrays[0]):
-            self._parts[cell, label, version].append(arrays)
-
     def add_mixed(self, keys: Sequence[GroupKey], codes: NDArray[Any], arrays: Arrays) -> None:
         """Take rows whose keys differ. `codes` holds each row's position in `keys`."""
-        for code, rows in runs_of(codes):
-            self.add(keys[code], take(arrays, rows))
+        lengths = np.bincount(codes)
+        found = lengths.nonzero()[0].tolist()
+        arrays = take(arrays, order_of(codes))
+        self.add_runs([keys[code] for code in found], lengths[found].tolist(), arrays)
+
+    def add_runs(self, keys: Sequence[GroupKey], lengths: Sequence[int], arrays: Arrays) -> None:
+        """Take rows that come key by key, so many of each. The arrays are kept, not copied."""
+        numbers = [name for name in self._projection.numbers if name in arrays]
+        doubtful = [name for name in numbers if not _usable(name, arrays[name]).all()]
+        for key, (start, stop) in zip(keys, pairwise([0, *accumulate(lengths)]), strict=True):
+            names, part = self.admit(key), take(arrays, slice(start, stop))
+            rows = _count(part)
+            self._label_rows[names[1]] += rows
+            self._version_rows[names[2]] += rows
+            for name in doubtful:
+                part = self._without_unusable(names[0], name, part)
+            if len(part[0]):
+                self._parts[names].append(part)
 
     def add_ids(self, ids: NDArray[Any]) -> None:
         """Take ids, or 64-bit hashes of them, to look for repeats. NULL is no id."""
@@ -121,7 +119,7 @@ class Collector:
                 merged[cell, meaning.classes[label], version] += parts
             else:
                 self._excluded[cell]["label_unknown"] += sum(map(_count, parts))
-        # Each group's pieces are freed as it is joined, so the window is never held twice.
+        # Each group's pieces are let go as it is joined.
         order = sorted(merged, key=repr)
         return Batch(
             columns=projection.slice_by,
@@ -140,13 +138,17 @@ class Collector:
             crosses=projection.crosses,
         )
 
+    def _without_unusable(self, cell: Cell, name: int | str, arrays: Arrays) -> Arrays:
+        if (usable := _usable(name, arrays[name])).all():
+            return arrays
+        unusable = take(arrays, ~usable)
+        for reason, which in _reasons(name, unusable[name]):
+            if which.any():
+                self._excluded[cell][reason] += _count(take(unusable, which))
+        return take(arrays, usable)
+
     def _group(self, cell: Cell, label: str | None, version: str | None, arrays: Arrays) -> Group:
-        # The kernel may reorder each array in place, so no two may share memory.
-        others = {
-            name: arrays[position] if position else arrays[0].copy()
-            for position, name in self._others
-            if position in arrays
-        }
+        others = {name: arrays[position] for position, name in self._others if position in arrays}
         named = {name: array for name, array in arrays.items() if isinstance(name, str)}
         return Group(cell, label, arrays[0], others, version=version, **named)
 
@@ -193,14 +195,10 @@ class Collector:
         )
 
 
-def runs_of(codes: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each code that occurs, with the positions at which it does."""
-    ends = np.bincount(codes).cumsum().tolist()
+def order_of(codes: NDArray[Any]) -> NDArray[np.intp]:
+    """The positions that sort them, with equals in their own order."""
     # NumPy sorts 16-bit integers by radix, in linear time.
-    order = np.argsort(codes.astype(np.min_scalar_type(len(ends))), kind="stable")
-    for code, (start, end) in enumerate(pairwise([0, *ends])):
-        if end > start:
-            yield code, order[start:end]
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
 
 
 def _admit_value(rows: Counter[str | None], value: str | None, key: str, limit: int) -> None:

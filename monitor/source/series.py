@@ -1,7 +1,6 @@
 """Reads a column of pandas or Arrow values as keys, numbers or ids."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from monitor.domain.batch import Floats
 from monitor.errors import InputError
 from monitor.source import arrow_types
 from monitor.source.collector import Collector
-from monitor.source.projection import Arrays, GroupKey, Projection, take
+from monitor.source.projection import Arrays, GroupKey, Projection
 from monitor.source.values import NULL, ONE_NUMBER, ids_of, numbers_of, widen
 
 _KEYS_AT_ONCE = 10_000
@@ -48,12 +47,7 @@ def add_columns(
         collector.add_mixed(*group_keys(keys, len(arrays[0]), collector), arrays)
         return
     distinct, codes = group_keys(keys, len(group_rows), collector)
-    for code, ends in zip(
-        codes.tolist(), pairwise([0, *group_rows.cumsum().tolist()]), strict=True
-    ):
-        # The kernel sorts in place, and Arrow's memory is read-only.
-        own = {name: array.copy() for name, array in take(arrays, slice(*ends)).items()}
-        collector.add(distinct[code], own)
+    collector.add_runs([distinct[code] for code in codes.tolist()], group_rows.tolist(), arrays)
 
 
 def group_keys(

@@ -229,6 +229,8 @@ def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
         # WAL lets pages be read during a write. Setting it rewrites the file's header, so it
         # is done only to a new file: a store from a newer release must stay untouched.
         if connection.execute("PRAGMA page_count").fetchone() == (0,):
+            # With the usual 4 KB, a page would often hold one curve and stay a third empty.
+            connection.execute("PRAGMA page_size = 8192")
             connection.execute("PRAGMA journal_mode = WAL")
 
     return engine

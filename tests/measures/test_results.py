@@ -106,7 +106,8 @@ def test_row_order_changes_no_digit(seed):
 def test_neither_threads_nor_a_slices_neighbours_change_a_digit(monkeypatch):
     alone = with_everything(awkward(3))
     monkeypatch.setattr("monitor.measures.window._THREADED_BATCH", 0)
-    monkeypatch.setattr("monitor.measures.rankings.ROWS_AT_ONCE", 30)
+    monkeypatch.setattr("monitor.measures.window._THREADED_SLICE", 30)
+    monkeypatch.setattr("monitor.measures.rankings.LOT_SIZE", 30)
 
     assert comparable(with_everything(awkward(3))) == comparable(alone)
 

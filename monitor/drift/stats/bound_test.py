@@ -74,13 +74,17 @@ class BoundTest:
         value = spans.value - side * (spans.error + doubt)
         surely_past = is_past(value, bound, side)
         trials = spans.size / spans.dispersion
-        past_absolute = sigmas(self.transform, value, limits.absolute, trials, side) > self.z
+        past_absolute = (
+            sigmas(self.transform, value, limits.absolute, trials, side, self.z) > self.z
+        )
 
         # A two-sample test of the span against the baseline.
         value = value - side * baseline.error
         both = spans.size + baseline.size
         pooled = (value * spans.size + baseline.value * baseline.size) / both
-        observed = sigmas(self.transform, value, pooled, trials * both / baseline.size, side)
+        observed = sigmas(
+            self.transform, value, pooled, trials * both / baseline.size, side, self.z
+        )
         move = self._move(value, trials)
         is_past_ceiling = move > self._move(ceiling)
         excused = np.where(is_past_ceiling, _COLLAPSE_T * self._variation(spans.windows), allowance)

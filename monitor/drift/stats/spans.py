@@ -93,7 +93,7 @@ def add_up(
     variation = tau_squared * (1 / windows[0] + 1 / windows[1])
     unbroken = {}
     for side in (-1, 1):
-        z = sigmas(transform, older, pooled, trials, side)
+        z = sigmas(transform, older, pooled, trials, side, _RECOVERY_Z)
         was_worse = (z > 0) & ((_RECOVERY_Z / z) ** 2 + _RECOVERY_T**2 * variation / gap**2 < 1)
         unbroken[side] = np.insert(was_worse.cumsum(axis=1) == 0, 0, True, axis=1)[:, _ENDS]
 

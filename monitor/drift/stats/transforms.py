@@ -13,7 +13,7 @@ Map = Callable[[Floats], Floats]
 
 
 def _angle(share: Floats) -> Floats:
-    return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+    return np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1)))
 
 
 @dataclass(frozen=True)
@@ -83,16 +83,30 @@ def transform_of(metric: str) -> Transform:
     return _SPECIAL.get(metric) or (_SHARE if METRICS[family(metric)].share else _PLAIN)
 
 
-def sigmas(transform: Transform, value: Floats, null: Floats, trials: Floats, side: int) -> Floats:
+def sigmas(
+    transform: Transform,
+    value: Floats,
+    null: Floats,
+    trials: Floats,
+    side: int,
+    least: Floats | float,
+) -> Floats:
     """How many standard errors the value lies beyond `null` on that side.
 
     `trials` is the sample size divided by the dispersion. A share must pass two tests: the
-    arcsine test allows for the long tail of an AUC, and the exact binomial for small counts.
+    arcsine test allows for the long tail of an AUC, and the exact binomial for small counts. The
+    second is slow, so it is left out where the first gives no more than the `least` that matters.
     """
     if not transform.share:
         return side * (value - null) * np.sqrt(trials)
     if side < 0:
         value, null = 1 - value, 1 - null
-    hits = np.clip(value, 0, 1) * trials
-    exact: Floats = -special.ndtri(special.betainc(hits, trials - hits + 1, null))
-    return np.minimum(exact, 2 * (_angle(value) - _angle(null)) * np.sqrt(trials))
+    found: Floats = 2 * (_angle(value) - _angle(null)) * np.sqrt(trials)
+    if (matters := found > least).any():
+        value, null, trials = (
+            np.broadcast_to(each, found.shape)[matters] for each in (value, null, trials)
+        )
+        hits = np.clip(value, 0, 1) * trials
+        exact = -special.ndtri(special.betainc(hits, trials - hits + 1, null))
+        found[matters] = np.minimum(exact, found[matters])
+    return found

@@ -7,10 +7,11 @@ snapshot, so the pieces hold exactly the rows that one query would.
 import math
 import threading
 from collections import deque
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ _PIECE_ROWS = 5_000_000
 _SMALL_PLAN = 3_000
 # Pieces are longer than any clock change, so that their local times stay in order.
 _SHORTEST_PIECE = timedelta(hours=2)
-_GROUPS_AT_ONCE = 16
+_GROUPS_AT_ONCE = 64
 _SINGLE_NULL = np.array([0x7FC0_0001], ">i4")
 _NULL_ID = np.array([np.iinfo(np.int64).min], ">i8")
 _SETTINGS = (
@@ -68,7 +69,7 @@ def read_packed(scan: Scan) -> None:
             with closing(_binary_rows(connection, statement)) as rows:
                 while some := list(islice(rows, _GROUPS_AT_ONCE)):
                     with lock:
-                        total += sum(_add(scan, row) for row in some)
+                        total += _add(scan, some)
                         scan.make_room(total)
 
     def assist(snapshot: str) -> None:
@@ -175,35 +176,42 @@ def _binary_rows(connection: sa.Connection, statement: sa.Select[Any]) -> Any:
     return driver.cursor().stream(str(compiled), compiled.params, binary=True, size=size)
 
 
-def _add(scan: Scan, row: tuple[Any, ...]) -> int:
-    """Hands one key's rows to the collector, and gives their number."""
-    projection = scan.projection
-    values = iter(row[len(projection.keys) :])
+def _add(scan: Scan, groups: Sequence[tuple[Any, ...]]) -> int:
+    """Hands some keys' rows to the collector, and gives their number."""
+    projection, kinds, width = scan.projection, scan.relation.kinds, len(scan.projection.keys)
+    columns = iter(list(zip(*groups, strict=True))[width:])
+    size = 4 if kinds[projection.numbers[0]] is Kind.SINGLE else 8
+    lengths = [len(group[width]) // size for group in groups]
     arrays: Arrays = {
-        name: _numbers(next(values), scan.relation.kinds[column])
-        for name, column in projection.numbers.items()
+        name: _numbers(next(columns), kinds[column]) for name, column in projection.numbers.items()
     }
     if projection.keep_days:
-        arrays["days"] = np.frombuffer(next(values), ">i2").astype(np.int64)
-    if projection.id and projection.keep_ids:
-        packed = next(values)
-        arrays["ids"] = ids_of(packed) if isinstance(packed, list) else _integer_ids(packed)
-        scan.collector.add_ids(arrays["ids"])
-    elif projection.id:
-        scan.collector.add_ids(np.frombuffer(next(values) or b"", ">i8").astype(np.int64))
-    scan.collector.add(row[: len(projection.keys)], arrays)
+        arrays["days"] = _joined(next(columns), ">i2", np.int64)
+    if projection.id and _keeps_text_ids(scan, projection.id):
+        arrays["ids"] = ids_of([*chain.from_iterable(next(columns))])
+    elif projection.id and projection.keep_ids:
+        arrays["ids"] = _with_nulls(_joined(next(columns), ">i8", np.int64))
+    if projection.id:
+        scan.collector.add_ids(
+            arrays["ids"] if projection.keep_ids else _joined(next(columns), ">i8", np.int64)
+        )
+    scan.collector.add_runs([group[:width] for group in groups], lengths, arrays)
     return len(arrays[0])
 
 
-def _integer_ids(packed: bytes) -> NDArray[Any]:
-    ids = np.frombuffer(packed, ">i8").astype(np.int64)
+def _joined(packed: Iterable[bytes | None], sent: str, kind: type) -> NDArray[Any]:
+    return np.concatenate([np.frombuffer(each or b"", sent) for each in packed], dtype=kind)
+
+
+def _with_nulls(ids: NDArray[np.int64]) -> NDArray[Any]:
     is_null = ids == _NULL_ID
     return np.where(is_null, np.array(None), ids) if is_null.any() else ids
 
 
-def _numbers(packed: bytes, kind: Kind) -> NDArray[np.float64]:
+def _numbers(packed: Iterable[bytes], kind: Kind) -> NDArray[np.float64]:
     if kind is not Kind.SINGLE:
-        return np.frombuffer(packed, ">f8").astype(np.float64)
-    numbers = widen(np.frombuffer(packed, ">f4"))
-    numbers[np.frombuffer(packed, ">i4") == _SINGLE_NULL] = NULL
+        return _joined(packed, ">f8", np.float64)
+    bits = _joined(packed, ">i4", np.int32)
+    numbers = widen(bits.view(np.float32))
+    numbers[bits == _SINGLE_NULL] = NULL
     return numbers

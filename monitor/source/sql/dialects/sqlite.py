@@ -110,14 +110,18 @@ class SQLite(Dialect):
     def sampled(
         self, connection: sa.Connection, rows: sa.Select[Any], rate: Expression
     ) -> sa.Select[Any]:
-        if (rowid := rowid_of(connection, rows.get_final_froms()[0])) is not None:
+        table = rows.get_final_froms()[0]
+        if (rowid := rowid_of(connection, table)) is not None:
             # A quadratic modulo a prime spreads evenly over any stride, and no step overflows.
             rest = rowid % constant(_PRIME)
             mixed = rest * constant(1_327_217_885) % constant(_PRIME)
             drawn = (mixed + constant(889_516_853)) * (rest + constant(506_952_121))
             # A negative rowid may leave a negative remainder.
             most = rate * constant(_PRIME) - constant(1)
-            return rows.where((drawn % constant(_PRIME)).between(-most, most))
+            is_drawn = (drawn % constant(_PRIME)).between(-most, most)
+            # It comes first, so that the other conditions are tried on few rows.
+            others = sa.true() if rows.whereclause is None else rows.whereclause
+            return sa.select(*rows.selected_columns).select_from(table).where(is_drawn, others)
         driver: Any = connection.connection.driver_connection
         driver.create_function("draw", 0, Random(SEED).random)
         return rows.where(sa.func.draw() < rate)
