@@ -19,7 +19,7 @@ from benchmarks.tables import Shape
 from benchmarks.timing import database_servers, print_machine
 
 FIRST_RELEASE = "16d3211"
-WIDE = Shape(rows=50_000, segments=100, channels=19)
+WIDE = Shape(rows=76_000, segments=100, channels=19)
 NARROW = Shape(rows=2_000, segments=9, channels=4)
 _SCRAPE = """
 import statistics, sys, time

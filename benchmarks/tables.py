@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import sqlalchemy as sa
 from scipy import special
 
-START = datetime(2025, 1, 6, tzinfo=UTC)
+START = datetime(2010, 1, 4, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
 _CHUNK_ROWS = 2_500_000
 _INSERT_ROWS = 20_000

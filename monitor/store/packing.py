@@ -5,7 +5,7 @@ A row that has no such bytes has every number in its JSON.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +36,28 @@ JUDGED_METRICS = ("roc_auc", "pr_auc", "prevalence")
 VERDICT_FIELDS = ("value", "baseline", "lower_bound", "upper_bound", "detectable")
 VERDICT = Layout(*((metric, field) for metric in JUDGED_METRICS for field in VERDICT_FIELDS))
 
+_OF_BOTH_CLASSES = ("roc_auc", "pr_auc", "ks", "youden_threshold")
+_USUAL_FIGURES: dict[str, dict[str, Any]] = {
+    "two classes": {metric: {} for metric in PACKED_METRICS},
+    "one class": {
+        m: {"reason": "one_class"} if m in _OF_BOTH_CLASSES else {} for m in PACKED_METRICS
+    },
+}
+"""What is left to name of most rows' figures. The JSON then has only the key."""
+
 _MASK_BYTES = 8
+
+
+def shortened(figures: dict[str, Any]) -> str | dict[str, Any]:
+    for key, usual in _USUAL_FIGURES.items():
+        if figures == usual:
+            return key
+    return figures
+
+
+def figures_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    figures: str | dict[str, Any] = body["figures"]
+    return _USUAL_FIGURES[figures] if isinstance(figures, str) else figures
 
 
 def pack(numbers: "Floats") -> list[bytes]:

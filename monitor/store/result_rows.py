@@ -56,7 +56,7 @@ def save_figures(
     bodies = dict(db.execute(sa.select(results.c.slice_id, results.c.body).where(own)).all())
     chosen = {name: column for name, column in table.figures.items() if name in metrics}
     rows = [
-        {"id": slice.id, "body": body | {"figures": body["figures"] | figures}}
+        {"id": slice.id, "body": body | {"figures": packing.figures_in(body) | figures}}
         for slice, figures in zip(table, _figures(chosen, len(table), ()), strict=True)
         if figures and (body := bodies.get(slice.id))
     ]
@@ -79,7 +79,7 @@ def named_columns(table: ResultTable, is_packed: bool = False) -> dict[str, list
 
 def _bodies(table: ResultTable, is_packed: bool) -> list[Body]:
     figures = _figures(table.figures, len(table), packing.PACKED_METRICS if is_packed else ())
-    bodies: list[Body] = [{"figures": each} for each in figures]
+    bodies: list[Body] = [{"figures": packing.shortened(each)} for each in figures]
     others = {name: getattr(table, name) for name in ("excluded", "diagnoses", "details")}
     if not is_packed:
         others |= {name: optional(getattr(table, name)) for name in packing.PACKED_COLUMNS}

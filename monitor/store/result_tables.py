@@ -64,7 +64,7 @@ def _table(
     def numbers(key: str, default: float | None) -> Floats:
         return np.array([body.get(key, default) for body in bodies], float)[codes]
 
-    figures, versions = distinct("figures", {}), {}
+    figures, versions = list(map(packing.figures_in, bodies)), {}
     for name in _names(of_versions := distinct("versions", {})):
         own = {s: v[name] for s, v in zip(slices, each(of_versions), strict=True) if name in v}
         *own_counts, own_bodies = ([v[key] for v in own.values()] for key in OF_A_VERSION)

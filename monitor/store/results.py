@@ -113,7 +113,7 @@ def result_of(
         positives,
         {
             name: Figure(**{"value": None, **fields, **packed.get(name, {})})
-            for name, fields in body["figures"].items()
+            for name, fields in packing.figures_in(body).items()
         },
         int(numbers.get("pending", 0)),
         body.get("excluded", {}),

@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.mysql import CHAR
 
 from monitor.source.sql.concatenated.columns import (
     NUL,
@@ -17,7 +16,7 @@ from monitor.source.sql.concatenated.columns import (
     is_own_token,
 )
 from monitor.source.sql.concatenated.writer import GLANCE_ROWS, Writer
-from monitor.source.sql.dialects.mysql import index_step
+from monitor.source.sql.dialects.mysql import as_utf8, index_step
 from monitor.source.sql.terms import Expression, constant
 
 MOST_BYTES = 2**24
@@ -123,7 +122,7 @@ class MySQLWriter(Writer):
             # This drops the zeros of ZEROFILL.
             value = value + constant(0)
         elif not self._charsets[position].startswith(("utf8", "binary")):
-            value = sa.cast(value, CHAR(charset="utf8mb4"))
+            value = as_utf8(value)
         return sa.cast(value, sa.BINARY)
 
     def _reader(self, position: int) -> Callable[[bytes], Any]:

@@ -102,10 +102,8 @@ class MySQL(Dialect):
     def exact_key(self, column: Expression, kind: Kind) -> Expression:
         if kind is not Kind.OTHER:
             return self.key(column, kind)
-        from sqlalchemy.dialects.mysql import CHAR
-
         # The usual collations would group `us` with `US`.
-        text = sa.cast(sa.cast(column, CHAR(charset="utf8mb4")), sa.BINARY)
+        text = sa.cast(as_utf8(column), sa.BINARY)
         # Bytes, such as a packed UUID, do not survive a cast to text.
         is_bytes = sa.func.charset(column) == sa.literal_column("'binary'")
         return sa.case((is_bytes, sa.cast(column, sa.BINARY)), else_=text)
@@ -144,6 +142,13 @@ class MySQL(Dialect):
             for part in parts
             if part["Seq_in_index"] == 1
         }
+
+
+def as_utf8(value: Expression) -> Expression:
+    # It is slow to import, and other databases do not need it.
+    from sqlalchemy.dialects.mysql import CHAR
+
+    return sa.cast(value, CHAR(charset="utf8mb4"))
 
 
 def index_step(connection: sa.Connection, statement: sa.Select[Any]) -> Mapping[Any, Any] | None:
