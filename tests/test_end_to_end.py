@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.deploy.service import Service, monitor_of, write_weeks
 from tests.notify.alertmanager import Alertmanager
 from tests.prometheus import Prometheus
@@ -25,6 +27,7 @@ def heard(receiver, status):
     return {frozenset(alert["labels"].items()) for alert in alerts if alert["status"] == status}
 
 
+@pytest.mark.slow
 def test_drift_fires_and_resolves_through_prometheus_and_directly(postgres_url, tmp_path):
     write_weeks(postgres_url, app_is_broken=[False, False, False, True, False])
     path = tmp_path / "rocwatch.yaml"

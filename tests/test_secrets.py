@@ -128,6 +128,7 @@ def receivers(secrets, port):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_no_secret_leaves(site, guarded, mariadb, monkeypatch, seed):
     secrets, places = Secrets(seed, monkeypatch), {}
 

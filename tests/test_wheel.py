@@ -42,6 +42,7 @@ def test_no_local_config_secret_or_store_reaches_the_image(tmp_path):
     assert [path.name for path in copied.rglob("*")] == ["pyproject.toml"]
 
 
+@pytest.mark.slow
 def test_demo_from_a_wheel_pages_for_the_small_channel_and_serves_its_pages(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

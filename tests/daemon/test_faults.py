@@ -9,6 +9,7 @@ from tests.servers import Postgres
 from tests.site import rocwatch
 
 
+@pytest.mark.slow
 def test_kills_restarts_and_receiver_errors_leave_the_store_of_an_undisturbed_run():
     counts, _, calm, stormy = compare(kills=8, rounds=0, seed=3)
 

@@ -43,6 +43,7 @@ def test_figure_that_stays_past_the_tolerance_is_not_ok_though_noise_could_expla
     assert (paged, watcher.verdicts[OVERALL]["roc_auc"].state) == ([], "watch")
 
 
+@pytest.mark.slow
 def test_detectable_is_honest_on_rough_weeks():
     caught = 0
     for seed in range(20):
@@ -65,6 +66,7 @@ def test_ordinary_swings_in_prevalence_are_no_bursts_and_excuse_no_drop():
         assert not np.any(owed_to_a_burst(inputs, "roc_auc", spans, -1))
 
 
+@pytest.mark.slow
 def test_rings_seldom_page():
     models = (Model(replace(SMALL, rings=True), seed) for seed in range(8))
     paged = [watched(model.week() for _ in range(28))[1] for model in models]

@@ -366,6 +366,7 @@ KINDS_OF_WEEK = [{}, {"roc_auc": 0.55}, {"chat": 0.55}, {"rows": 0}, {"channels"
 
 @settings(SETTINGS, max_examples=HISTORIES // 10 or 2)
 @given(st.lists(st.sampled_from(KINDS_OF_WEEK), min_size=6, max_size=10), st.integers(0, 10))
+@pytest.mark.slow
 def test_backtest_has_the_alerts_of_a_weekly_run_in_every_week(kinds, rollout):
     with TemporaryDirectory() as folder, Site(Path(folder)) as site:
         site.monitor["columns"]["version"] = "version"
