@@ -8,6 +8,11 @@ from monitor.domain.batch import Batch
 from monitor.domain.binned import ClassRates, LabelledSample
 from monitor.domain.sample import Sample
 from monitor.domain.windows import Window
+from monitor.errors import SourceUnavailable
+
+
+class Changed(SourceUnavailable):
+    """A file was written while it was read without locks, so the rows may be wrong."""
 
 
 class Source(Protocol):

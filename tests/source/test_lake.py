@@ -138,6 +138,55 @@ def test_a_broken_file_stops_later_windows_once_folders_dates_prove_false(rows, 
         read(tmp_path)
 
 
+@pytest.mark.parametrize("mode", ["exact", "pushdown"])
+@pytest.mark.parametrize("is_partitioned", [False, True], ids=["by DuckDB", "by Arrow"])
+def test_a_corrupt_page_is_blamed_on_its_file(rows, tmp_path, mode, is_partitioned):
+    rows = rows.assign(at=rows["at"].dt.as_unit("us"))
+    write(rows, tmp_path, **{"channel" if is_partitioned else "lot": rows.index % 3})
+    [file] = tmp_path.glob("*=1/*")
+    page = pq.read_metadata(file).row_group(0).column(1).data_page_offset
+    with file.open("r+b") as damaged:
+        damaged.seek(page)
+        damaged.write(b"\xff" * 40)
+    with pytest.raises(InputError, match=r"Cannot read .*=1/part-0\.parquet"):
+        read(tmp_path, mode=mode)
+
+
+@pytest.fixture
+def listed(rows, tmp_path):
+    """A source that has listed two files, which DuckDB opens itself, and the rows of each."""
+    rows = rows.assign(at=rows["at"].dt.as_unit("us"))
+    halves = {"a.parquet": rows[::2], "b.parquet": rows[1::2]}
+    for name, half in halves.items():
+        half.to_parquet(tmp_path / name, index=False)
+    with source_in(tmp_path, timezone="Asia/Tokyo") as source:
+        assert scores_of(source.read(WEEK)) == expected(rows)
+        yield source, halves
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "b.parquet"])
+@pytest.mark.parametrize("change", [{"score": 1}, {"channel": 0.5}, {"label": 1}])
+def test_a_file_that_is_rewritten_changes_no_others_values(listed, tmp_path, name, change):
+    source, halves = listed
+    halves[name].assign(**change).to_parquet(tmp_path / name, index=False)
+    assert scores_of(source.read(WEEK)) == scores_of(read(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "b.parquet"])
+def test_a_file_that_is_rewritten_with_no_zone_is_refused(listed, tmp_path, name):
+    source, halves = listed
+    local = halves[name].assign(at=halves[name]["at"].dt.tz_localize(None))
+    local.to_parquet(tmp_path / name, index=False)
+    with pytest.raises(InputError, match="different types"):
+        source.read(WEEK)
+
+
+def test_a_file_that_vanishes_is_named(listed, tmp_path):
+    (tmp_path / "b.parquet").unlink()
+    with pytest.raises(InputError, match=r"Cannot read .*b\.parquet"):
+        listed[0].read(WEEK)
+
+
 def test_storage_that_fails_to_give_a_later_file_fails_the_read(rows, tmp_path, monkeypatch):
     write(rows, tmp_path, dt=rows["at"].dt.date)
     open_file = File.open

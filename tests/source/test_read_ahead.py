@@ -1,12 +1,13 @@
 """Small windows share a scan, or with a time index a connection, with no change in the answer."""
 
+import time
 from datetime import date, timedelta
 
 import numpy as np
 import pytest
 
 from monitor.domain.windows import Calendar
-from monitor.errors import InputError
+from monitor.errors import InputError, SourceUnavailable
 from monitor.source.sql import source as sql
 from tests.source.tables import contents, rows_in
 from tests.source.test_readers import COLUMNS, SIZE, random_columns
@@ -80,6 +81,30 @@ def test_indexed_table_is_read_a_window_at_a_time_on_one_connection(database, mo
     seen.clear()
     assert read_all(database, source={"memory_limit": 25_000}) == alone
     assert len({scan.connection for scan in seen}) >= len(WEEKS) - 1
+
+
+@pytest.mark.parametrize("slow", [1, 2])
+def test_a_window_that_shares_a_connection_gets_one_timeout(lite, monkeypatch, slow):
+    create(lite)
+    lite.execute("CREATE INDEX by_time ON predictions (at)")
+    tries, read = [], sql._read_exact
+
+    def hanging(scan):
+        tries.append(scan.window)
+        while scan.window == WEEKS[slow]:
+            scan.session.check()
+            time.sleep(0.01)
+        read(scan)
+
+    monkeypatch.setattr(sql, "_read_exact", hanging)
+    monkeypatch.setattr(sql, "_IN_TURN_SECONDS", 60)
+    with lite.source(**SETTINGS, source={"timeout": "1s"}) as source:
+        source.expect(WEEKS)
+        assert all(rows_in(source.read(week)) for week in WEEKS[:slow])
+        tries.clear()
+        with pytest.raises(SourceUnavailable, match=r"source\.timeout"):
+            source.read(WEEKS[slow])
+    assert tries == [WEEKS[slow]]
 
 
 def test_windows_that_fit_in_memory_only_alone_are_read_alone(pg):

@@ -1,6 +1,6 @@
 """One file, on disk or in object storage."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,6 +26,10 @@ class File:
 
     def __str__(self) -> str:
         return self.name
+
+    def as_now(self) -> "File":
+        found = self.filesystem.get_file_info(self.path)
+        return replace(self, size=found.size or 0, modified=found.mtime_ns or 0)
 
     def stream(self) -> pa.NativeFile:
         """Its bytes, unpacked if its name ends as a compressed file's does."""

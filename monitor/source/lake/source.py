@@ -1,6 +1,6 @@
 """A monitor's rows in files. Each call shows DuckDB just the files that it needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
 from functools import cached_property, partial
@@ -24,10 +24,11 @@ from monitor.source.lake.partitions import ANY_TIME, Partitions
 from monitor.source.lake.spans import spans_of
 from monitor.source.lake.view import View
 from monitor.source.projection import Projection
+from monitor.source.protocol import Changed
 from monitor.source.sql.engines import explained, open_engine
 from monitor.source.sql.relation import describe_rows
 from monitor.source.sql.session import Session
-from monitor.source.sql.source import SqlSource
+from monitor.source.sql.source import SqlSource, T
 from monitor.source.sql.timeline import TimeColumn
 
 _GLANCE_BYTES = 100_000_000
@@ -71,6 +72,17 @@ class LakeSource(SqlSource):
     def _engine(self) -> sa.Engine:
         return _engine()
 
+    def _try(self, work: Callable[[Session, sa.Connection], T], is_probe: bool) -> T:
+        def watched(session: Session, connection: sa.Connection) -> T:
+            with self._view.watched(session.check):
+                return work(session, connection)
+
+        try:
+            return super()._try(watched, is_probe)
+        except Changed:
+            self._listed = None
+            raise
+
     def _look(
         self, connection: sa.Connection, period: Window | None = None
     ) -> tuple[Projection, TimeColumn]:
@@ -110,8 +122,9 @@ def browse(source: Source) -> Iterator[tuple[sa.Connection, str]]:
         parts = (part.partition(".")[0] for part in PurePosixPath(source.location).parts[::-1])
         table = next((part for part in parts if part and not set(part) & set("*?[=/")), "files")
         view = View(table, Wanted((), tuple(dict.fromkeys(names))))
-        view.show(connection, _glance(partitions), list(dict.fromkeys(names)))
-        yield connection, table
+        with view.watched():
+            view.show(connection, _glance(partitions), list(dict.fromkeys(names)))
+            yield connection, table
 
 
 def _engine() -> sa.Engine:

@@ -1,8 +1,8 @@
 """Shows files to DuckDB as one table, though their columns and types may differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,9 +12,10 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
-from monitor.errors import InputError
+from monitor.errors import InputError, RocwatchError
 from monitor.source.files.file import File
 from monitor.source.files.reader import Wanted, locate, read_table, readable, with_partition
+from monitor.source.protocol import Changed
 from monitor.source.sql.dialects.duckdb import DuckDB, driver_of
 from monitor.source.sql.terms import Expression
 
@@ -48,6 +49,7 @@ class View:
         """`keys` are columns with few values, whose text is left in Parquet's dictionaries."""
         self.name, self._wanted, self._keys = name, wanted, set(keys) - {wanted.time}
         self._loaded: dict[File, pa.Table] = {}
+        self._scanned: list[tuple[list[File], Part]] = []
 
     def show(self, connection: sa.Connection, files: Sequence[File], names: Sequence[str]) -> None:
         """The view has at least these `names`, which are NULL in a file that lacks them."""
@@ -71,6 +73,37 @@ class View:
         union = " UNION ALL BY NAME ".join(selects)
         connection.exec_driver_sql(f"CREATE OR REPLACE TEMP VIEW {quote(self.name)} AS {union}")
 
+    @contextmanager
+    def watched(self, check: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Around `show` and its queries, to blame a file by name. `check` may end the search."""
+        self._scanned = []
+        try:
+            yield
+        except RocwatchError:
+            raise
+        except Exception:
+            self._require_same_schemas()
+            self._require_sound_pages(check)
+            raise
+        self._require_same_schemas()
+
+    def _require_same_schemas(self) -> None:
+        """DuckDB casts the files that it opens to the types of the first, in silence."""
+        for files, (rows, _) in self._scanned:
+            for file in files if isinstance(rows, _Paths) else ():
+                with readable(file):
+                    now = file.as_now()
+                if now != file and _scannable_schema(now) != rows.schema:
+                    raise Changed(f"The columns of {file} changed while it was read.")
+
+    def _require_sound_pages(self, check: Callable[[], None]) -> None:
+        """Neither DuckDB nor Arrow says which file holds a page that it cannot decode."""
+        for files, (_, own) in self._scanned:
+            for file in files:
+                with readable(file), file.open() as opened, pq.ParquetFile(opened) as parquet:
+                    for _ in parquet.iter_batches(columns=[*own.values()]):
+                        check()
+
     def _parts(self, files: Sequence[File]) -> Iterator[Part]:
         """Parquet is scanned where it lies, with a part for each schema. The rest is loaded."""
         alike: dict[tuple[pa.Schema, tuple[str, ...]], list[File]] = defaultdict(list)
@@ -83,9 +116,11 @@ class View:
             found = locate(self._wanted, group[0], schema.names)
             own = {name: names[at] for name, at in found.items()}
             if _are_plain(group, schema, own.values()):
-                yield _Paths([file.path for file in group], schema), own
+                part: Part = _Paths([file.path for file in group], schema), own
             else:
-                yield self._dataset(group, schema, own), own
+                part = self._dataset(group, schema, own), own
+            self._scanned.append((group, part))
+            yield part
         if tables := [self._loaded[file] for file in files if file in self._loaded]:
             with readable(files[0]):
                 table = pa.concat_tables(tables, promote_options="permissive")

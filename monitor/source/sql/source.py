@@ -26,6 +26,7 @@ from monitor.source.collector import Collector
 from monitor.source.labelled import classes_of, labelled
 from monitor.source.labels import LabelRows
 from monitor.source.projection import Projection
+from monitor.source.protocol import Changed
 from monitor.source.sql.concatenated.reader import can_concatenate, read_concatenated
 from monitor.source.sql.dialects import dialect_of, leniently
 from monitor.source.sql.engines import OddValue, open_engine
@@ -38,7 +39,6 @@ from monitor.source.sql.sampled import read_by_class, read_sample
 from monitor.source.sql.scan import Scan
 from monitor.source.sql.session import Session, settle
 from monitor.source.sql.splitter import Splitter
-from monitor.source.sql.sqlite_file import Changed
 from monitor.source.sql.streamed import read_streamed
 from monitor.source.sql.timeline import TimeColumn
 from monitor.source.values import trimmed_name_of
@@ -108,15 +108,7 @@ class SqlSource:
             # The caller has finished with the last batch.
             self._let_rows_go()
         if window not in self._read_ahead and len(run := self._run_from(window)) > 1:
-            try:
-                # With an index, a read touches only its own window's rows anyway.
-                read = self._read_in_turn if self._is_indexed() else self._read_together
-                self._use(partial(read, run))
-            except RocwatchError:
-                # Together they may pass a limit that none passes alone, or one may be at fault.
-                self._expected = []
-            if not self._read_ahead:
-                self._let_rows_go()
+            self._read_run(run)
         fetched = self._read_ahead.pop(window, None) or self._use(partial(self._read_alone, window))
         batch = fetched.collector.finish(negative, self._days_in(window), self._all_labels)
         batch = replace(fetched.complete(batch), unreadable_times=fetched.unreadable_times)
@@ -219,13 +211,30 @@ class SqlSource:
         strays = timeline.strays(connection, window, collector.is_empty)
         return replace(fetched, unreadable_times=strays)
 
+    def _read_run(self, run: Sequence[Window]) -> None:
+        """Reads ahead, or leaves each window to be read alone."""
+        # With an index, a read touches only its own window's rows anyway.
+        in_turn, finished = self._is_indexed(), set[Window]()
+        read = partial(self._read_in_turn, finished) if in_turn else self._read_together
+        try:
+            self._use(partial(read, run))
+        except RocwatchError:
+            # Together they may pass a limit that none passes alone, or one may be at fault.
+            self._expected = []
+            if in_turn and not finished:
+                # The first has failed alone, and another try would double `source.timeout`.
+                raise
+        if not self._read_ahead:
+            self._let_rows_go()
+
     def _read_in_turn(
-        self, run: Sequence[Window], session: Session, connection: Connection
+        self, finished: set[Window], run: Sequence[Window], session: Session, connection: Connection
     ) -> None:
         """Small windows share a connection, which takes longer to open than they take to read."""
         fetched, deadline = {}, time.monotonic() + _IN_TURN_SECONDS
         for window in run:
             fetched[window] = self._read_alone(window, session, connection)
+            finished.add(window)
             session.keep_memory()
             if (
                 time.monotonic() > deadline

@@ -5,17 +5,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from monitor.errors import SourceUnavailable
+from monitor.source.protocol import Changed
 
 LOCK_SECONDS = 30
 # Longer than a tick of the file system's clock, within which two writes would look like one.
 _TICK_SECONDS = 0.02
 _NO_LOG = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 _ADVICE = "Let rocwatch write to its folder, or have the writer keep a connection open."
-
-
-class Changed(SourceUnavailable):
-    """A file was written while it was read without locks, so the rows may be torn."""
 
 
 class Opened(sqlite3.Connection):
