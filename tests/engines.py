@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,4 +53,6 @@ class ClickHouse(Server):
     def _connect(self):
         from clickhouse_connect import dbapi
 
+        # The driver logs a warning each time that it finds the port still closed.
+        socket.create_connection(("127.0.0.1", self.port)).close()
         return dbapi.connect(host="127.0.0.1", port=self.port)

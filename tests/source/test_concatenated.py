@@ -12,6 +12,8 @@ import pytest
 
 from monitor.errors import InputError, SourceUnavailable
 from monitor.source.sql.concatenated import mysql, reader, sqlite, writer
+from monitor.source.sql.dialects import dialect_of
+from tests.servers import wait_until
 from tests.source.conftest import open_database
 from tests.source.tables import WEEK, contents, rows_in
 
@@ -250,6 +252,30 @@ def test_a_cancelled_read_ends_its_threads_and_frees_the_file(lite, monkeypatch)
         assert not thread.is_alive()
     with closing(sqlite3.connect(lite.engine.url.database, timeout=0)) as connection:
         connection.execute("BEGIN EXCLUSIVE")
+
+
+@pytest.mark.parametrize(
+    "database", ["sqlite", pytest.param("mariadb", marks=pytest.mark.mysql)], indirect=True
+)
+def test_a_timeout_ends_a_piece_in_the_database(database, monkeypatch):
+    create(database, score=("REAL", [0.5] * ROWS))
+    tables = ", ".join(f"predictions {name}" for name in "abcde")
+    endless = f"SELECT sum(a.score + b.score + c.score + d.score + e.score) FROM {tables}"
+    begun = []
+
+    def stall(_, connection, *__):
+        begun.append(connection)
+        connection.exec_driver_sql(endless)
+
+    before_each_call(
+        monkeypatch, reader._WRITERS[type(dialect_of(database.engine))], "fetch", stall
+    )
+    others = set(threading.enumerate())
+    with pytest.raises(SourceUnavailable, match=r"source\.timeout"):
+        database.read(source={"timeout": "1s"})
+    assert begun
+    wait_until(lambda: set(threading.enumerate()) <= others, 5)
+    database.execute("DROP TABLE predictions")
 
 
 @pytest.mark.parametrize("indexed", [True, False])
