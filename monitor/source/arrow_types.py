@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 
 from monitor.source.values import text_of, widen
 
+TEXT = (pa.string(), pa.large_string())
+
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type

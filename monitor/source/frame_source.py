@@ -32,16 +32,9 @@ class FrameSource:
     """
 
     def __init__(self, frame: pd.DataFrame, monitor: Monitor) -> None:
-        frame, measures = with_plain_names(frame), monitor.measures
+        frame = with_plain_names(frame)
         names = list(frame.columns)
-        self._projection = own = Projection(
-            monitor.columns,
-            monitor.slice_by,
-            names,
-            keep_ids=bool(measures.missed_cases),
-            keep_days=bool(measures.daily_capacity),
-            crosses=monitor.crosses,
-        )
+        self._projection = own = Projection.of(monitor, names)
         features = [find_column(name, "features", names) for name in monitor.columns.features]
         used = [*column_names(own), *features]
         self._frame, self._monitor = frame[list(dict.fromkeys(used))], monitor

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.data import Columns
+from monitor.config.model import Monitor
 from monitor.domain.slices import Crosses
 from monitor.errors import InputError
 from monitor.source.column_names import find_column
@@ -31,6 +32,17 @@ class Projection:
     keep_ids: bool
     keep_days: bool
     crosses: Crosses | None = None
+
+    @staticmethod
+    def of(monitor: Monitor, names: Sequence[str]) -> "Projection":
+        return Projection(
+            monitor.columns,
+            monitor.slice_by,
+            names,
+            keep_ids=bool(monitor.measures.missed_cases),
+            keep_days=bool(monitor.measures.daily_capacity),
+            crosses=monitor.crosses,
+        )
 
     def __post_init__(self) -> None:
         # A wrong name is refused at once, even if the source has no rows to read yet.

@@ -148,8 +148,9 @@ def test_a_corrupt_page_is_blamed_on_its_file(rows, tmp_path, mode, is_partition
     with file.open("r+b") as damaged:
         damaged.seek(page)
         damaged.write(b"\xff" * 40)
-    with pytest.raises(InputError, match=r"Cannot read .*=1/part-0\.parquet"):
+    with pytest.raises(InputError, match=r"Cannot read .*=1/part-0\.parquet") as fault:
         read(tmp_path, mode=mode)
+    assert str(fault.value).isprintable()
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from monitor import redact
+from monitor.domain.slices import printable
 from monitor.errors import InputError, SourceUnavailable
-from monitor.source.arrow_types import plain
+from monitor.source.arrow_types import TEXT, plain
 from monitor.source.column_names import matches
 from monitor.source.files import json_lines, text
 from monitor.source.files.delimited import SAVE_AS, find_format, line_of, read_rows
@@ -20,8 +21,6 @@ from monitor.source.files.file import File
 from monitor.source.files.listing import list_files
 from monitor.source.files.numerals import BadNumber, parse_numbers
 from monitor.source.values import listed
-
-_TEXT = (pa.string(), pa.large_string())
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def read_table(file: File, wanted: Wanted) -> pa.Table:
         table, untyped = _read(file, wanted)
         table = _changed(table, untyped, partial(text.as_typed, is_complete=False))
         time = wanted.time or ""
-        if time not in table.column_names or table[time].type not in _TEXT:
+        if time not in table.column_names or table[time].type not in TEXT:
             return table
         try:
             return _changed(table, {time}, lambda c: text.iso_times(c.cast(pa.string()), file.name))
@@ -92,7 +91,8 @@ def readable(what: object) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or error
+        # Arrow's words may run over lines, and quote a corrupt byte.
+        cause = printable(" ".join(str(getattr(error, "strerror", None) or error).split()))
         # Arrow raises the same bare OSError for a corrupt file as for a failed request.
         if isinstance(error, OSError) and "AWS Error" in str(error):
             raise SourceUnavailable(redact.scrub(f"Cannot read {what}: {cause}")) from None

@@ -107,7 +107,7 @@ class LakeSource(SqlSource):
             partitions = _partitions(monitor.source, monitor.columns.time)
             header = _header(partitions, wanted.names)
             # This refuses a wrong name, with the real ones.
-            _ = Projection(monitor.columns, monitor.slice_by, header, False, False).time
+            _ = Projection.of(monitor, header).time
             self._listed = partitions, [name for name in wanted.names if matches(name, header)]
         return self._listed
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from monitor.errors import InputError, RocwatchError
+from monitor.source.arrow_types import TEXT
 from monitor.source.files.file import File
 from monitor.source.files.reader import Wanted, locate, read_table, readable, with_partition
 from monitor.source.protocol import Changed
@@ -20,13 +21,12 @@ from monitor.source.sql.dialects.duckdb import DuckDB, driver_of
 from monitor.source.sql.terms import Expression
 
 _TIME_TYPES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.int64())
-_TEXT = (pa.string(), pa.large_string())
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _SPARK = b"org.apache.spark.version"
 
 # DuckDB and Arrow read these from Parquet alike.
 _PLAIN_TYPES = {
-    *_TEXT,
+    *TEXT,
     *(pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64()),
     *(pa.timestamp(unit, zone) for unit in ("ms", "us") for zone in (None, "UTC")),
     pa.date32(),
@@ -130,7 +130,7 @@ class View:
 
     def _dataset(self, files: list[File], schema: pa.Schema, own: dict[str, str]) -> ds.Dataset:
         keys = {own.get(name) for name in self._keys}
-        coded = [each.name for each in schema if each.name in keys and each.type in _TEXT]
+        coded = [each.name for each in schema if each.name in keys and each.type in TEXT]
         fields = [
             each.with_type(_CODED_TEXT) if each.name in coded else each
             for each in schema

@@ -50,6 +50,8 @@ _AHEAD_BYTES = ByteSize(600_000_000)
 _AHEAD_SPAN = timedelta(weeks=26)
 _WORTH_COLLECTING_BYTES = 10_000_000
 _IN_TURN_SECONDS = 0.5
+_IN_TURN_SHARE = 0.05
+"""Of the memory limit."""
 _TRIES = 3
 _PROBE_TIMEOUT = timedelta(seconds=60)
 
@@ -232,14 +234,12 @@ class SqlSource:
     ) -> None:
         """Small windows share a connection, which takes longer to open than they take to read."""
         fetched, deadline = {}, time.monotonic() + _IN_TURN_SECONDS
+        room = _IN_TURN_SHARE * self._monitor.source.memory_limit
         for window in run:
             fetched[window] = self._read_alone(window, session, connection)
             finished.add(window)
             session.keep_memory()
-            if (
-                time.monotonic() > deadline
-                or self._memory.size > self._monitor.source.memory_limit / 20
-            ):
+            if time.monotonic() > deadline or self._memory.size > room:
                 break
         self._read_ahead = fetched
 
@@ -299,14 +299,7 @@ class SqlSource:
 
     def _matched(self, relation: Relation) -> tuple[Projection, TimeColumn]:
         monitor = self._monitor
-        projection = Projection(
-            monitor.columns,
-            monitor.slice_by,
-            relation.names,
-            keep_ids=bool(monitor.measures.missed_cases),
-            keep_days=bool(monitor.measures.daily_capacity),
-            crosses=monitor.crosses,
-        )
+        projection = Projection.of(monitor, relation.names)
         zone = ZoneInfo(monitor.source.timezone)
         return projection, TimeColumn(relation, projection.time, zone, monitor.window.calendar)
 
@@ -322,8 +315,10 @@ def _read_exact(scan: Scan) -> None:
         read_arrow(scan)
     elif can_concatenate(scan):
         read_concatenated(scan)
+    elif can_pack(scan):
+        read_packed(scan)
     else:
-        (read_packed if can_pack(scan) else read_streamed)(scan)
+        read_streamed(scan)
 
 
 def _thresholds(monitor: Monitor) -> list[float]:
