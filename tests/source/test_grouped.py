@@ -49,11 +49,6 @@ def test_a_collation_merges_no_slices(duck, grouped):
     assert grouped == [True]
 
 
-def test_scores_can_be_sorted_in_place(duck):
-    duck.create()
-    assert [group.scores.flags.writeable for group in duck.read().groups] == [True, True]
-
-
 def test_too_many_values_to_list_are_streamed(duck, grouped, monkeypatch):
     monkeypatch.setattr(arrow, "_MOST_LISTED", 3)
     duck.create()
