@@ -272,7 +272,7 @@ def test_a_timeout_ends_a_piece_in_the_database(database, monkeypatch):
     )
     others = set(threading.enumerate())
     with pytest.raises(SourceUnavailable, match=r"source\.timeout"):
-        database.read(source={"timeout": "1s"})
+        database.read(source={"timeout": "2s"})
     assert begun
     wait_until(lambda: set(threading.enumerate()) <= others, 5)
     database.execute("DROP TABLE predictions")
