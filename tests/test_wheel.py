@@ -10,6 +10,7 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
+import pytest
 import urllib3
 from docker.utils.build import exclude_paths
 
