@@ -3,12 +3,13 @@
 import gc
 import os
 import re
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
 _PROCESSOR = Path("/proc/cpuinfo")
 _ZEN_4 = re.compile(r"AuthenticAMD\s+cpu family\s*: 25\b.*\bavx512f\b", re.DOTALL)
-# As NumPy names them from 2.4 on, and before. It passes over the names that it does not know.
+# As NumPy names them from 2.4 on, and before. It warns of the others, and passes over them.
 _AVX_512 = "X86_V4 AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL AVX512_SPR"
 
 
@@ -19,6 +20,7 @@ def tune_process() -> None:
     gc.set_threshold(100_000)
     if _sorts_slowly() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", _AVX_512)
+        warnings.filterwarnings("ignore", "During parsing environment variable", module="numpy")
 
 
 def _sorts_slowly() -> bool:
