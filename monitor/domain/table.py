@@ -1,6 +1,7 @@
 """One window's results as a table: a row for each slice and a column for each metric."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -218,10 +219,9 @@ class ResultTable(Mapping[Slice, Result]):
 
     def without_curves(self) -> "ResultTable":
         """But for those of the broad slices, which are few."""
-        broad = set(self.broad_rows)
-        return replace(
-            self, curves=[c if row in broad else {} for row, c in enumerate(self.curves)]
-        )
+        # A measured curve is a view, which would keep those of its whole lot alive.
+        broad = {row: deepcopy(self.curves[row]) for row in self.broad_rows}
+        return replace(self, curves=[broad.get(row, {}) for row in range(len(self))])
 
     @cached_property
     def broad_rows(self) -> list[int]:

@@ -19,6 +19,16 @@ class Members(NamedTuple):
     excluded: dict[str, int]
     """By reason."""
 
+    @property
+    def lengths(self) -> list[int]:
+        """As `scored`, but a bin counts once. The work goes by these."""
+        if not self.groups or self.groups[0].counts is None:
+            return self.scored
+        lengths = [0, 0, 0]
+        for group in self.groups:
+            lengths[_CLASSES.get(group.label, 1)] += len(group.scores)
+        return lengths
+
 
 def members_of(batch: Batch) -> list[Members]:
     """In the order of `Slice.sort_key`. Overall is always there."""

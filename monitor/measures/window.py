@@ -107,11 +107,11 @@ def _by_lot(
     """Two threads at most, since each holds a sorted copy of its slices."""
     lots = list(in_lots(members, map(_size, members)))
     done: dict[int, ResultTable] = {}
-    if sum(members[0].scored) >= _THREADED_BATCH:
+    if sum(members[0].lengths) >= _THREADED_BATCH:
         large = {
             at: lot
             for at, lot in enumerate(lots)
-            if sum(sum(each.scored) for each in lot) >= _THREADED_SLICE * len(lot)
+            if sum(sum(each.lengths) for each in lot) >= _THREADED_SLICE * len(lot)
         }
         with ThreadPoolExecutor(2, thread_name_prefix="measure") as threads:
             done = dict(zip(large, threads.map(table_of, large.values()), strict=True))
@@ -120,8 +120,8 @@ def _by_lot(
 
 def _size(members: Members) -> int:
     """Each positive and each point of a curve has a place in many arrays, and other rows in few."""
-    rows = sum(members.scored)
-    return members.scored[0] + min(rows, EVERY_POINT) + rows // 16
+    lengths = members.lengths
+    return lengths[0] + min(sum(lengths), EVERY_POINT) + sum(lengths) // 16
 
 
 def _check_classes(batch: Batch, slices: int) -> None:

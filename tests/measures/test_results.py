@@ -10,9 +10,11 @@ import pytest
 
 from monitor.config.judging import Override
 from monitor.config.measures import Measures
+from monitor.domain.batch import Batch, Group
 from monitor.domain.metrics import METRICS, family
 from monitor.domain.slices import Slice
 from monitor.errors import InputError
+from monitor.measures.binary import Measurer
 from monitor.measures.comparisons import compare
 from monitor.measures.interface import Precedent
 from monitor.measures.window import measure
@@ -110,6 +112,29 @@ def test_neither_threads_nor_a_slices_neighbours_change_a_digit(monkeypatch):
     monkeypatch.setattr("monitor.measures.rankings.LOT_SIZE", 30)
 
     assert comparable(with_everything(awkward(3))) == comparable(alone)
+
+
+def test_the_curves_that_history_keeps_do_not_hold_their_neighbours_in_memory():
+    table = measure(awkward(4).batch(), Measures())
+    kept, whole = (each.curves[0][""] for each in (table.without_curves(), table))
+
+    assert kept.record() == whole.record()
+    for name in ("thresholds", "true_positives", "false_positives", "pending", "spread", "gaps"):
+        assert getattr(kept, name).base is None
+
+
+def test_bins_share_a_lot_however_many_rows_they_count(monkeypatch):
+    lots, table = [], Measurer.table
+    monkeypatch.setattr(Measurer, "table", lambda self, lot: lots.append(lot) or table(self, lot))
+    groups = [
+        Group((segment,), label, np.array([0.25, 0.5]), counts=np.array([1e6, 2e6]))
+        for segment in "abc"
+        for label in "01"
+    ]
+
+    measure(Batch(("segment",), groups, binned=True), Measures())
+
+    assert list(map(len, lots)) == [4]
 
 
 def test_read_only_arrays_can_be_measured():
