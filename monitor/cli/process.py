@@ -20,7 +20,7 @@ def tune_process() -> None:
     gc.set_threshold(100_000)
     if _sorts_slowly() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", _AVX_512)
-        warnings.filterwarnings("ignore", "During parsing environment variable", module="numpy")
+        warnings.filterwarnings("ignore", "During parsing environment variable")
 
 
 def _sorts_slowly() -> bool:
