@@ -26,9 +26,9 @@ class Curve:
     false_positives: Floats
     pending: Floats
     """Rows without a label at or above each threshold."""
-    spread: Singles | None = None
+    spread: Singles
     """For each of the three counts, the share of each step that lies strictly between its two
-    thresholds. The rest is tied at the lower one. None: every distinct score is a threshold."""
+    thresholds. The rest is tied at the lower one."""
     gaps: Singles | None = None
     """How far, at least, the next lower score lies under each threshold. None: it is not known."""
 
@@ -87,33 +87,22 @@ class Curves:
     def of(curves: Sequence[Curve]) -> "Curves":
         thresholds = [curve.thresholds for curve in curves]
         counts = [joined(parts) for parts in zip(*(curve.counts for curve in curves), strict=True)]
-        spread = [
-            np.zeros((3, len(curve.thresholds)), np.float32)
-            if curve.spread is None
-            else curve.spread
-            for curve in curves
-        ]
         gaps = [curve.gaps for curve in curves if curve.gaps is not None]
         return Curves(
             Runs(list(map(len, thresholds))),
             joined(thresholds),
             np.array(counts),
-            joined(spread),
+            joined([curve.spread for curve in curves]),
             joined(gaps) if len(gaps) == len(curves) else None,
         )
 
     def __iter__(self) -> Iterator[Curve | None]:
-        thresholds, (tp, fp, pending), spread, gaps = (
-            self.thresholds,
-            self.counts,
-            self.spread,
-            self.gaps,
-        )
+        tp, fp, pending = self.counts
         for start, stop in self.runs:
             at = slice(start, stop)
-            own = None if gaps is None else gaps[at]
+            gaps = None if self.gaps is None else self.gaps[at]
             yield (
-                Curve(thresholds[at], tp[at], fp[at], pending[at], spread[:, at], own)
+                Curve(self.thresholds[at], tp[at], fp[at], pending[at], self.spread[:, at], gaps)
                 if stop > start
                 else None
             )

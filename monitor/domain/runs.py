@@ -38,12 +38,12 @@ class Runs:
         """Each run's value, for every entry of the run."""
         return values.repeat(self.lengths)
 
-    def reduce(self, by: np.ufunc, values: NDArray[Any], empty: float = 0) -> NDArray[Any]:
-        """Along the last axis."""
+    def reduce(self, by: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """Along the last axis. An empty run gives 0."""
         found: NDArray[Any] = by.reduceat(values, self.firsts, axis=-1)
         if len(self.filled) == len(self):
             return found
-        every = np.full((*values.shape[:-1], len(self)), empty, dtype=found.dtype)
+        every = np.zeros((*values.shape[:-1], len(self)), dtype=found.dtype)
         every[..., self.filled] = found
         return every
 

@@ -91,9 +91,8 @@ class FigureColumn(NamedTuple):
         return FigureColumn._make([*numbers, reason, np.ones(len(value), dtype=bool)])
 
     def figures(self, at: slice = slice(None)) -> list[Figure | None]:
-        columns = [optional(each[at]) for each in self[:3]] + [
-            each[at].tolist() for each in self[3:]
-        ]
+        columns = [optional(each[at]) for each in self[:3]]
+        columns += [each[at].tolist() for each in self[3:]]
         rows = zip(*columns, strict=True)
         return [Figure._make(row[:-1]) if row[-1] else None for row in rows]
 

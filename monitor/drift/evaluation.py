@@ -119,17 +119,15 @@ class _MetricEvaluation:
         firing, watch, bounds = self._firing_and_watch(self.inputs.is_open(self.metric))
         undecided = ~self.usable.any(axis=1)
         cases = [firing.any(axis=1), undecided, watch.any(axis=1)]
-        states = np.select(cases, range(len(cases)), len(cases))
+        states = _STATES[np.select(cases, range(len(cases)), len(cases))]
         # The figures shown are those of the shortest span that gives the verdict.
         shortest = [spans.argmax(axis=1) for spans in (firing, self.usable, watch)]
         basis = np.arange(len(self.slices)), np.select(cases, shortest, shortest[1])
 
         table, seen = self.inputs.table, self.inputs.highest_seen if self.metric in HEADLINE else {}
         columns = (
-            _STATES[states].tolist(),
-            np.where(
-                _STATES[states] == "undecided", self._why_undecided(), np.array(None)
-            ).tolist(),
+            states.tolist(),
+            np.where(states == "undecided", self._why_undecided(), np.array(None)).tolist(),
             _numbers(self.spans.value[basis]),
             _numbers(self.baseline.value[:, 0]),
             *(_numbers(bound[basis]) for bound in bounds),

@@ -149,9 +149,8 @@ class DriftInput:
     def is_open(self, metric: str) -> Flags:
         """A column: whether the slice has an alert on the metric."""
         flags = np.zeros((len(self.slices), 1), bool)
-        flags[[self.row_of[s] for s, name in self.open if name == metric and s in self.row_of]] = (
-            True
-        )
+        rows = [self.row_of[s] for s, name in self.open if name == metric and s in self.row_of]
+        flags[rows] = True
         return flags
 
     @cached_property

@@ -99,7 +99,7 @@ def _beats_noise(
         margin, merit = goal.slack(tp, fp) / noise, goal.merit(tp, fp)
         surely_missed = margin[0] < -_STANDARD_ERRORS
         # A sampled curve's points fall anew each time, so one better point is no news.
-        by_chance = int(recent.spread is not None and recent.spread.any())
+        by_chance = int(recent.spread.any())
         surely_bettered = ((margin > _STANDARD_ERRORS) & (merit > merit[0])).sum() > by_chance
         return bool(surely_missed or surely_bettered or not tp[0] + fp[0])
     # Only the rows between the two thresholds differ, and each class's count there is Poisson.

@@ -74,7 +74,7 @@ def _steps(cell: Result, position: int, is_positive: int) -> Floats:
     curve = cell.curves[""]
     total = curve.counts[1 - is_positive]
     steps, lower = np.diff(total, prepend=0.0), curve.thresholds
-    between = steps * (0.0 if curve.spread is None else curve.spread[1 - is_positive])
+    between = steps * curve.spread[1 - is_positive]
     scores = np.concatenate([lower, lower / 2 + np.append(lower[0], lower[:-1]) / 2])
     weights = np.concatenate([steps - between, between])
     rows = cell.positives if is_positive else cell.labelled - cell.positives

@@ -47,13 +47,12 @@ def counts_at(curve: Curve, thresholds: Floats) -> tuple[Floats, Floats]:
     higher = len(own) - own[::-1].searchsorted(thresholds, "right")
     step = np.minimum(higher, len(own) - 1)
     above = counts[:, higher]
-    if curve.spread is not None:
-        # Halved, the widest range of doubles has a finite length.
-        upper, lower = own[np.maximum(higher - 1, 0)] / 2, own[step] / 2
-        way = np.divide(
-            upper - thresholds / 2, upper - lower, out=np.zeros(len(step)), where=upper > lower
-        )
-        above += (counts[:, step + 1] - above) * curve.spread[:, step] * way
+    # Halved, the widest range of doubles has a finite length.
+    upper, lower = own[np.maximum(higher - 1, 0)] / 2, own[step] / 2
+    way = np.divide(
+        upper - thresholds / 2, upper - lower, out=np.zeros(len(step)), where=upper > lower
+    )
+    above += (counts[:, step + 1] - above) * curve.spread[:, step] * way
     return np.where(own[step] == thresholds, counts[:, step + 1], above), above
 
 
@@ -63,9 +62,8 @@ def curve_roc_auc(curve: Curve) -> float | None:
         return None
     tp, fp = (np.diff(counts, prepend=0.0) for counts in curve.counts[:2])
     ahead = curve.false_positives - fp / 2
-    if curve.spread is not None:
-        # Within a step, the rows between its thresholds outscore those tied at the lower one.
-        ahead += fp * (curve.spread[1] - curve.spread[0]) / 2
+    # Within a step, the rows between its thresholds outscore those tied at the lower one.
+    ahead += fp * (curve.spread[1] - curve.spread[0]) / 2
     lost = float((tp * ahead).sum()) / (curve.positives * curve.negatives)
     return min(max(1 - lost, 0.0), 1.0)
 

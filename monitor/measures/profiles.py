@@ -1,13 +1,11 @@
 """A day's sample to its profiles. Like every measure, it looks at no other day."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor import limits
 from monitor.config.data import Columns
 from monitor.domain.batch import Floats
 from monitor.domain.days import LEVELS, Day, Profile
@@ -33,7 +31,7 @@ def profile_day(window: Window, sample: Sample, columns: Columns, slice_by: Sequ
     for name in slice_by:
         key = sample.keys[name]
         found = _by_size(key)
-        own = {_slice(name, value): rows for value, _, rows in found}
+        own = {Slice.of((name,), (value,)): rows for value, _, rows in found}
         largest = [code for _, code, rows in found[:_MOST_PROFILED] if rows >= _FEWEST_PROFILED]
         slice_rows |= own
         if largest:
@@ -62,12 +60,6 @@ def feature_profile(column: Column) -> Profile:
     # Rounded, so that none is a row's own account number, say.
     quantiles = [float(f"{each:.6g}") for each in _quantiles(numbers)]
     return Profile(len(column), missing, common, distinct, texts, len(numbers), quantiles)
-
-
-@lru_cache(maxsize=limits.SLICES)
-def _slice(column: str, value: str | None) -> Slice:
-    """Days that share one object look each other's slices up without comparing them."""
-    return Slice([(column, value)])
 
 
 def _rows_of(wanted: Sequence[int], codes: NDArray[np.int32]) -> NDArray[np.intp]:

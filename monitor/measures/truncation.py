@@ -104,7 +104,7 @@ def _below(result: Result, highest: float) -> tuple[Result, Curve | None]:
     tp, fp, pending = (
         (each[kept] - gone).clip(0) for each, gone in zip(whole.counts, lost, strict=True)
     )
-    spread = None if whole.spread is None else whole.spread[:, kept] * (np.arange(kept.sum()) > 0)
+    spread = whole.spread[:, kept] * (np.arange(kept.sum()) > 0)
     curve = Curve(whole.thresholds[kept], tp, fp, pending, spread)
     labelled = curve.positives + curve.negatives
     labelled_share = _share(labelled, whole.positives + whole.negatives)

@@ -15,7 +15,6 @@ from monitor.domain.slices import Slice
 from monitor.domain.table import NO_ODDS, FigureColumn, ResultTable
 from monitor.store import packing
 from monitor.store.results import OF_A_VERSION, RESULT_COLUMNS, Wanted, select_results
-from monitor.store.schema import results
 
 _NUMBERS = [(name, Figure._field_defaults.get(name)) for name in Figure._fields[:-1]]
 
@@ -28,15 +27,9 @@ def load_table(
     is_kept: Callable[[str], bool],
 ) -> ResultTable:
     """Without curves. It has the slices of these sets of columns, and the metrics to be kept."""
-    rows = db.execute(select_results(revision_id, wanted, results.c.level, *RESULT_COLUMNS)).all()
-    some = {row[0]: row[1] for row in rows}
-    if gone := {
-        k for k, text in some.items() if frozenset(Slice.from_json(text).columns) not in levels
-    }:
-        rows = [row for row in rows if row[0] not in gone]
-    _, texts, *counts, bodies, numbers = [*zip(*rows, strict=True)] or [()] * (
-        len(RESULT_COLUMNS) + 1
-    )
+    found = db.execute(select_results(revision_id, wanted)).all()
+    rows = [row for row in found if frozenset(Slice.from_json(row[0]).columns) in levels]
+    texts, *counts, bodies, numbers = [*zip(*rows, strict=True)] or [()] * len(RESULT_COLUMNS)
     # With their numbers packed, thousands of slices have only a few distinct bodies.
     code_of = {body: at for at, body in enumerate(dict.fromkeys(bodies))}
     codes = np.array([code_of[body] for body in bodies], np.intp)

@@ -47,14 +47,12 @@ def reorder_slices(db: sa.Connection, generation_id: int, columns: Sequence[str]
 
 def load_results(db: sa.Connection, revision_id: int, wanted: Wanted = None) -> dict[Slice, Result]:
     """In the order of `Slice.sort_key`, without curves."""
-    rows = db.execute(select_results(revision_id, wanted, *RESULT_COLUMNS))
+    rows = db.execute(select_results(revision_id, wanted))
     return {result.slice: result for result in starmap(to_result, rows)}
 
 
-def select_results(
-    revision_id: int, wanted: Wanted, *columns: sa.ColumnElement[Any]
-) -> sa.Select[*tuple[Any, ...]]:
-    query = sa.select(*columns).where(*_of(results, revision_id, wanted))
+def select_results(revision_id: int, wanted: Wanted) -> sa.Select[*tuple[Any, ...]]:
+    query = sa.select(*RESULT_COLUMNS).where(*_of(results, revision_id, wanted))
     return query.order_by(results.c.position)
 
 

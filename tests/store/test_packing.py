@@ -59,6 +59,14 @@ def test_results_come_back_as_they_were_measured(url):  # noqa: F811
                 assert stored == {name: plain(curve) for name, curve in own.items()}
 
 
+def test_a_dropped_column_that_is_named_overall_takes_only_its_own_slices(url):  # noqa: F811
+    table = measure(replace(awkward(0).batch(), columns=("overall",)), Measures())
+    with Store(url) as store, store.write() as db:
+        ((revision, _),) = saved(db, [table])
+
+        assert load_table(db, revision, None, {frozenset()}, bool).slices == [OVERALL]
+
+
 def test_verdicts_come_back_as_they_were_judged(url):  # noqa: F811
     table = measure(awkward(0).batch(), Measures())
     full = Verdict("firing", None, 0.0, 0.1 + 0.2, -1.5, 2.0, 8, 5e-324, True, "v2", 0.0)
