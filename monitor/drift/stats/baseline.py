@@ -10,6 +10,7 @@ from monitor.drift.stats.samples import Samples, dispersion, window_weights
 from monitor.drift.stats.transforms import Transform
 
 _INCIDENT_SIGMAS = 6.0
+_ROUNDING = 1e-12
 
 
 class BaselineStatistics(NamedTuple):
@@ -56,6 +57,8 @@ def _without_incident(transform: Transform, samples: Samples) -> Samples:
     is_far = (value - mean) ** 2 > _INCIDENT_SIGMAS**2 * variance
     # Cochran's Q, against a value that chance seldom reaches.
     others_agree = (freedom >= 2) & (scatter / sampling < freedom + 3 * np.sqrt(2 * freedom))
+    # Shares that are all 0 or all 1 show no scatter to go by, so Q would be rounding error alone.
+    others_agree &= transform.shape(mean) > _ROUNDING
     return samples._replace(size=np.where(is_far & others_agree, 0.0, size))
 
 
