@@ -1,6 +1,7 @@
 """One window's results as a table: a row for each slice and a column for each metric."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -90,9 +91,8 @@ class FigureColumn(NamedTuple):
         return FigureColumn._make([*numbers, reason, np.ones(len(value), dtype=bool)])
 
     def figures(self, at: slice = slice(None)) -> list[Figure | None]:
-        columns = [optional(each[at]) for each in self[:3]] + [
-            each[at].tolist() for each in self[3:]
-        ]
+        columns = [optional(each[at]) for each in self[:3]]
+        columns += [each[at].tolist() for each in self[3:]]
         rows = zip(*columns, strict=True)
         return [Figure._make(row[:-1]) if row[-1] else None for row in rows]
 
@@ -218,10 +218,9 @@ class ResultTable(Mapping[Slice, Result]):
 
     def without_curves(self) -> "ResultTable":
         """But for those of the broad slices, which are few."""
-        broad = set(self.broad_rows)
-        return replace(
-            self, curves=[c if row in broad else {} for row, c in enumerate(self.curves)]
-        )
+        # A measured curve is a view, which would keep those of its whole lot alive.
+        broad = {row: deepcopy(self.curves[row]) for row in self.broad_rows}
+        return replace(self, curves=[broad.get(row, {}) for row in range(len(self))])
 
     @cached_property
     def broad_rows(self) -> list[int]:
