@@ -22,14 +22,12 @@ _PART_OF = {
 
 Severity = Annotated[Literal["critical", "warning", "info"], BeforeValidator(as_word)]
 SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
+"""Worst first."""
+Amount = Annotated[float, Field(ge=0)]
 
 
 def is_graver(severity: Severity, than: Severity) -> bool:
     return SEVERITIES.index(severity) < SEVERITIES.index(than)
-
-
-"""Worst first."""
-Amount = Annotated[float, Field(ge=0)]
 
 
 class Bound(Section):

@@ -1,7 +1,7 @@
 """Samples, and their text in Prometheus's format.
 
-The client library spells a sample's labels afresh each time, which was most of a scrape's cost.
-Here a slice's labels are spelt once, for all of its samples.
+Prometheus's client library spells each sample's labels afresh, which would be most of a scrape's
+cost. Here a slice's labels are spelt once, for all of its samples.
 """
 
 from collections import defaultdict

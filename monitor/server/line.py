@@ -3,18 +3,25 @@
 import math
 import threading
 import time
-from collections import deque
+from bisect import insort
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from operator import itemgetter
 from typing import Protocol
 
+FIRST = -math.inf
+"""The handicap that goes to the front."""
 _LOOK_SECONDS = 0.05
 
 
 class TakeTurn(Protocol):
-    def __call__(self, seconds: float, first: bool = False) -> None:
-        """Ends any turn that the thread has, and waits at the back or the front for the next."""
+    def __call__(self, seconds: float, handicap: float = 0) -> None:
+        """Ends any turn that the thread has, and waits for the next.
+
+        It counts as having come `handicap` seconds later for each in the queue. So others may pass
+        it, but not for ever.
+        """
 
 
 class Line:
@@ -22,7 +29,7 @@ class Line:
         """So many have their turn at once. `most` also counts those who have overstayed."""
         self._together, self._most = together, most
         self._lock = threading.Lock()
-        self._queue: deque[threading.Condition] = deque()
+        self._queue: list[tuple[float, threading.Condition]] = []
         self._ends: dict[threading.Condition, float] = {}
 
     @contextmanager
@@ -34,13 +41,15 @@ class Line:
             with self._lock:
                 self._leave(ticket)
 
-    def _take_turn(self, ticket: threading.Condition, seconds: float, first: bool = False) -> None:
+    def _take_turn(self, ticket: threading.Condition, seconds: float, handicap: float = 0) -> None:
         with self._lock:
-            (self._queue.appendleft if first else self._queue.append)(ticket)
+            came_at = time.monotonic() + handicap * (len(self._queue) + 1)
+            insort(self._queue, (came_at, ticket), key=itemgetter(0))
             self._leave(ticket)
-            while (is_behind := self._queue[0] is not ticket) or self._is_crowded():
+            while (is_behind := self._queue[0][1] is not ticket) or self._is_crowded():
                 ticket.wait(None if is_behind else _LOOK_SECONDS)
-            self._ends[self._queue.popleft()] = time.monotonic() + seconds
+            del self._queue[0]
+            self._ends[ticket] = time.monotonic() + seconds
             self._call_next()
 
     def _leave(self, ticket: threading.Condition) -> None:
@@ -54,4 +63,4 @@ class Line:
 
     def _call_next(self) -> None:
         if self._queue:
-            self._queue[0].notify()
+            self._queue[0][1].notify()

@@ -61,6 +61,30 @@ def test_passes_that_hang_make_way(monkeypatch, hangs_in):
             ended.set()
 
 
+def test_a_quick_source_does_not_wait_for_every_slow_one_and_starves_none(monkeypatch):
+    monkeypatch.setattr(pacing, "_SOURCE_SECONDS", 0.03)
+    pacer, calls, ended, count = Pacer(), [], threading.Event(), 30
+
+    def work(name):
+        with pacer.paced(source(lambda: calls.append(name) or ended.wait(0.06))) as own:
+            while not ended.is_set():
+                own.probe()
+
+    with ThreadPoolExecutor(count) as pool:
+        for name in range(count):
+            pool.submit(work, name)
+        try:
+            wait_until(lambda: len(set(calls)) == count, 5)
+            with pacer.paced(source()) as quick:
+                calls.clear()
+                for _ in range(10):
+                    quick.probe()
+                assert len(calls) < 2 * count
+                wait_until(lambda: quick.probe() or len(set(calls)) == count, 10)
+        finally:
+            ended.set()
+
+
 @pytest.mark.slow
 def test_a_scrape_is_prompt_and_complete_while_a_hundred_monitors_fill(site, postgres_url):
     site.start = recent_monday(5)

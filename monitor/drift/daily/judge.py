@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from monitor.config.judging import SEVERITIES
+from monitor.config.judging import SEVERITIES, is_graver
 from monitor.config.model import Monitor
 from monitor.domain.alerts import Alert, AlertKey
 from monitor.domain.days import Day
@@ -101,7 +101,7 @@ def _with_cause(alert: Alert, firing: list[Alert]) -> Alert:
         reach = _ONE_ROLLOUT if may_spread else _ONE_ONSET
         is_near = alert.since and cause.since and abs(alert.since - cause.since) <= reach
         may_follow = family(alert.metric) != "feature" or cause.metric == "daily_rows"
-        is_as_grave = SEVERITIES.index(cause.severity) <= SEVERITIES.index(alert.severity)
+        is_as_grave = not is_graver(alert.severity, cause.severity)
         if is_near and may_follow and is_as_grave and not cause.cause:
             return as_echo(alert, cause)
     return alert

@@ -20,6 +20,7 @@ from monitor.drift.daily.signals import Signal, feature_faults, score_faults, sc
 
 _FEWEST_DAYS = 8
 _FEW_DAYS = 3
+"""The newest usual ones, which get a first look."""
 _CHANCE = 0.01
 """That a usual day would show as much by sampling alone."""
 _FEW_FEATURES = 20
