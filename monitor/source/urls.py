@@ -25,7 +25,9 @@ def parse_url(url: str, key: str) -> URL:
     if (rest := _AFTER_PASSWORD.match(url)) and "@" in _PARAMETER.sub("", rest[1]):
         raise InputError(f"{key} has more than one @. {_ADVICE}")
     if _AT_IN_PARAMETER.match(url):
-        raise InputError(f"{key} has an @ after its ?. Write that one as %40.")
+        raise InputError(
+            f"{key} has an @ after its ?. In a password, write @ as %40, / as %2F and ? as %3F."
+        )
     # libpq stops reading at one, and would take its defaults for the rest, such as the port.
     if "%00" in url or "\0" in url:
         raise InputError(f"{key} holds a NUL character, which no database takes.")
