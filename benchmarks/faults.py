@@ -9,7 +9,6 @@ rounds of every hang, and must end with the threads and connections that it bega
 
 import argparse
 import json
-import os
 import random
 import signal
 import time
@@ -290,9 +289,6 @@ def compare(kills, rounds, seed, longest_seconds=35):
 
     The store hangs for up to `longest_seconds`, which by default is past its limit for a lock.
     """
-    # The calm run is in this process. The daemons keep its vector instructions, by which the last
-    # digit of an arcsine differs.
-    os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "")
     killed, chance = kills // KILLS_A_STAGE, random.Random(seed)
     stages = killed + rounds * len(HANGS)
     with ExitStack() as stack:

@@ -19,6 +19,10 @@ from monitor.cli import main
 from tests.receiver import MockReceiver
 from tests.servers import free_port, wait_until
 
+# Commands run in this process, whose NumPy has already chosen its vector instructions. A daemon
+# must keep the same ones, or the last digit of an arcsine would differ between the two.
+os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "")
+
 MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 WEEK = timedelta(weeks=1)
 

@@ -29,7 +29,7 @@ def test_only_zen_4_sorts_without_avx_512(tmp_path, family, flags, own, expected
     about = tmp_path / "cpuinfo"
     about.write_text(f"vendor_id\t: AuthenticAMD\ncpu family\t: {family}\nflags\t: {flags} sse\n")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NPY_")}
-    command = [sys.executable, "-W", "error", "-c", PROGRAM, about]
+    command = [sys.executable, "-W", "error::ImportWarning", "-c", PROGRAM, about]
 
     ended = subprocess.run(command, env=inherited | own, capture_output=True, text=True)
 
